@@ -1,0 +1,3 @@
+from ray_pipeline.cli.main import entry_point
+
+entry_point()

@@ -1,0 +1,1 @@
+"""The reader protocol and its engines."""

@@ -1,0 +1,1 @@
+"""Decoding, loudness, voice activity and quality."""

@@ -1,0 +1,1 @@
+"""Cutting, agreement between readers, and filters."""

@@ -1,0 +1,1 @@
+"""Ray start-up, job submission and Kubernetes."""

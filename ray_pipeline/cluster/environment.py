@@ -1,0 +1,40 @@
+"""Environment variables that keep Ray and the model libraries private, quiet and fast."""
+
+import os
+import secrets
+
+NO_TELEMETRY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "PYANNOTE_METRICS_ENABLED": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+# By default glibc hands each large tensor back to the kernel, and faults it in again.
+ALLOCATOR = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_TRIM_THRESHOLD_": str(4 << 30),
+}
+
+_QUIET = {
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+_PRIVATE_TOKEN = secrets.token_hex(32)  # one per process, because Ray caches the first it reads
+
+
+def driver_environment(*, private: bool) -> dict[str, str]:
+    variables = NO_TELEMETRY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+    if private:  # listen on loopback alone
+        variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
+        variables["RAY_AUTH_TOKEN"] = os.environ.get("RAY_AUTH_TOKEN", _PRIVATE_TOKEN)
+    return variables
+
+
+def worker_environment(verbose: bool = False) -> dict[str, str]:
+    """What workers start with. The user's own values win, except over telemetry."""
+    # Pools share cores, so an idle thread must sleep instead of spinning.
+    defaults = ALLOCATOR | {"OMP_WAIT_POLICY": "PASSIVE"} | ({} if verbose else _QUIET)
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | NO_TELEMETRY

@@ -1,0 +1,1 @@
+"""The work store, splits, Parquet, exports and the report."""

@@ -1,0 +1,13 @@
+"""Errors whose message is meant for the user, and the exit status each one gives."""
+
+
+class VorbaError(Exception):
+    """A job failed. The message names the cause and, where there is one, the remedy."""
+
+    exit_status = 1
+
+
+class UsageError(VorbaError):
+    """A call, a setting or a table that the user supplied is wrong."""
+
+    exit_status = 2

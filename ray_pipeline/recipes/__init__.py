@@ -1,0 +1,1 @@
+"""The settings of a build as a whole, and the built-in recipes."""

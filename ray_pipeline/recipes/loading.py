@@ -1,0 +1,114 @@
+"""Settings from a YAML recipe and `key=value` overrides, and back to commented YAML."""
+
+import difflib
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ray_pipeline.errors import UsageError
+
+S = TypeVar("S", bound=BaseModel)
+Tree = dict[str, Any]
+
+
+def load_settings(kind: type[S], recipe: str, built_in: Path, overrides: Sequence[str] = ()) -> S:
+    """Read the recipe of that name in `built_in`, or that file, which may name one it `extends`."""
+    settings = validated(kind, _read_recipe(recipe, built_in, seen=()), recipe)
+    return with_overrides(settings, overrides)
+
+
+def with_overrides(settings: S, overrides: Sequence[str]) -> S:
+    """A copy with each `a.b=value` applied. Values are read as YAML."""
+    tree = settings.model_dump(mode="json")
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals or not key.strip():
+            raise UsageError(f"--set {override}: write it as key=value")
+        change = _parse(text, f"--set {key}")
+        for name in reversed(key.strip().split(".")):
+            change = {name: change}
+        tree = _merged(tree, change)
+    return validated(type(settings), tree, "--set")
+
+
+def validated(kind: type[S], tree: Mapping[str, Any], origin: str) -> S:
+    try:
+        return kind.model_validate(tree)
+    except ValidationError as invalid:
+        problems = "; ".join(_problem(kind, error) for error in invalid.errors())
+        raise UsageError(f"{origin}: {problems}") from None
+
+
+def commented_yaml(settings: BaseModel) -> str:
+    """Every setting under its description. Loading the text gives the same settings."""
+    return "\n".join(_lines(settings, indent="")).lstrip() + "\n"
+
+
+def recipe_names(built_in: Path) -> list[str]:
+    return sorted(path.stem for path in built_in.glob("*.yaml"))
+
+
+def _read_recipe(recipe: str, built_in: Path, seen: tuple[Path, ...]) -> Tree:
+    names = recipe_names(built_in)
+    beside = seen[-1].parent if seen else Path()
+    path = (built_in / f"{recipe}.yaml" if recipe in names else beside / recipe).resolve()
+    if not path.is_file():
+        raise UsageError(f"no recipe {recipe!r}: give a YAML file or one of {', '.join(names)}")
+    if path in seen:
+        raise UsageError(f"{path}: the recipe extends itself")
+    tree = _parse(path.read_bytes(), str(path)) or {}
+    if not isinstance(tree, dict):
+        raise UsageError(f"{path}: a recipe is a mapping of settings, as `vorba recipe` prints")
+    base = tree.pop("extends", None)
+    return _merged(_read_recipe(str(base), built_in, (*seen, path)), tree) if base else tree
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UsageError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _merged(base: Any, change: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return change
+    return base | {key: _merged(base.get(key), value) for key, value in change.items()}
+
+
+def _problem(kind: type[BaseModel], error: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(key, list(_keys(kind)), n=1)
+        return f"unknown setting {key}" + (f" (did you mean {close[0]}?)" if close else "")
+    message = error["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(error["input"], dict) else f" (got {error['input']!r})"
+    return f"{key}: {message}{given}" if key else message
+
+
+def _keys(kind: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in kind.model_fields.items():
+        yield prefix + name
+        for option in (field.annotation, *get_args(field.annotation)):
+            if isinstance(option, type) and issubclass(option, BaseModel):
+                yield from _keys(option, f"{prefix}{name}.")
+
+
+def _lines(settings: BaseModel, indent: str) -> Iterator[str]:
+    values = settings.model_dump(mode="json")
+    for name, field in type(settings).model_fields.items():
+        group = getattr(settings, name)
+        if not indent:
+            yield ""
+        for line in textwrap.wrap(field.description or "", 96 - len(indent)):
+            yield f"{indent}# {line}"
+        if isinstance(group, BaseModel):
+            yield f"{indent}{name}:"
+            yield from _lines(group, indent + "  ")
+        else:
+            text = yaml.safe_dump({name: values[name]}, allow_unicode=True, sort_keys=False)
+            yield textwrap.indent(text.rstrip(), indent)

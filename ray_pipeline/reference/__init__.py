@@ -1,0 +1,1 @@
+"""Using a stenogram or a book to correct machine labels."""

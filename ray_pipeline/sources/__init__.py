@@ -1,0 +1,1 @@
+"""Where recordings come from: folders, manifests, URLs, the parliament, labelled corpora."""

@@ -1,0 +1,1 @@
+"""Diarization, embeddings and clustering."""

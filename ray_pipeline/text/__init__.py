@@ -1,0 +1,1 @@
+"""Normalisation, numbers, sentences and edit alignment."""

@@ -1,0 +1,1 @@
+"""The Ray Train loop and its model families."""
