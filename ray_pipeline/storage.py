@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import posixpath
+import re
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import IO
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
+from ray_pipeline import s3
+from ray_pipeline.errors import UsageError
+
 _PARTIAL = ".partial"
+_BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_IN_MEMORY_BYTES = 64 << 20  # a larger upload waits in a temporary file
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,20 @@ class Location:
         if isinstance(where, Location):
             return where
         text = os.fspath(where)
-        return Location(text.rstrip("/") if "://" in text else os.path.abspath(text))
+        scheme, separator, rest = text.partition("://")
+        if not separator:
+            return Location(os.path.abspath(text))
+        if scheme.lower() == "file":
+            return Location(os.path.abspath(unquote(urlsplit(text).path)))
+        if scheme.lower() == "s3" and not _BUCKET.fullmatch(rest.partition("/")[0]):
+            raise UsageError(  # without the URI itself, which may hold a secret
+                "write an S3 location as s3://bucket/folder; credentials and the endpoint come "
+                "from AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"
+            )
+        return Location(f"{scheme.lower()}://{rest.rstrip('/')}")
 
     def __truediv__(self, name: str) -> Location:
-        return Location(f"{self.uri}/{name}")
+        return Location(f"{self.uri.removesuffix('/')}/{name}")
 
     def __str__(self) -> str:
         return self.uri
@@ -51,13 +72,23 @@ class Location:
     def filesystem(self) -> fs.FileSystem:
         if self.is_local:
             return fs.LocalFileSystem()
-        return fs.FileSystem.from_uri(self.uri)[0]
+        return s3.connection(self.bucket_and_key[0]).filesystem
+
+    @property
+    def bucket_and_key(self) -> tuple[str, str]:
+        scheme = self.uri.partition("://")[0]
+        if scheme != "s3":
+            raise UsageError(f"{scheme}:// cannot be used as storage: give a folder or s3://")
+        bucket, _, key = self.path.partition("/")
+        return bucket, key
 
     def exists(self) -> bool:
         return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
 
     def open(self) -> pa.NativeFile:
-        """A seekable file for reading."""
+        """A seekable file for reading. On S3 each read is a request, so read in large blocks."""
+        if self.is_local:
+            return pa.OSFile(os.fsencode(self.path))  # a name need not be valid UTF-8
         return self.filesystem.open_input_file(self.path)
 
     def read(self) -> bytes:
@@ -68,26 +99,37 @@ class Location:
     def create(self) -> Iterator[pa.NativeFile]:
         """A file that appears under its name whole or not at all."""
         if self.is_local:
-            os.makedirs(posixpath.dirname(self.path), exist_ok=True)
-        partial = Location(f"{self.uri}.{uuid.uuid4().hex}{_PARTIAL}")
-        try:
-            with self.filesystem.open_output_stream(partial.path, compression=None) as file:
+            with self._partial() as partial, pa.OSFile(os.fsencode(partial), "wb") as file:
                 yield file
-            self.filesystem.move(partial.path, self.path)
-        except BaseException:
-            with contextlib.suppress(OSError):
-                partial.delete()
-            raise
+            return
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
+            with pa.PythonFile(_KeptOpen(spool), mode="w") as file:
+                yield file
+            spool.seek(0)
+            self._upload(spool)
 
     def write(self, content: bytes) -> None:
-        with self.create() as file:
-            file.write(content)
+        if self.is_local:
+            with self.create() as file:
+                file.write(content)
+        else:
+            self._upload(io.BytesIO(content))
+
+    def copy_to(self, target: Location) -> None:
+        """Copy this file, in constant memory."""
+        with self.open() as source:
+            if self.is_local and not target.is_local:
+                target._upload(source)
+                return
+            with target.create() as file:
+                shutil.copyfileobj(source, file, 16 << 20)
 
     def files(self) -> list[Location]:
         """Every whole file below this folder, sorted; none if the folder is missing."""
         selector = fs.FileSelector(self.path, recursive=True, allow_not_found=True)
+        start = len(self.path.removesuffix("/")) + 1
         below = sorted(
-            info.path[len(self.path) + 1 :]
+            info.path[start:]
             for info in self.filesystem.get_file_info(selector)
             if info.is_file and not info.path.endswith(_PARTIAL)
         )
@@ -95,8 +137,54 @@ class Location:
 
     def delete(self) -> None:
         """Remove the file or the whole folder, if it is there."""
-        kind = self.filesystem.get_file_info(self.path).type
-        if kind == fs.FileType.Directory:
-            self.filesystem.delete_dir(self.path)
-        elif kind == fs.FileType.File:
-            self.filesystem.delete_file(self.path)
+        with contextlib.suppress(FileNotFoundError):
+            kind = self.filesystem.get_file_info(self.path).type
+            if kind == fs.FileType.Directory:
+                self.filesystem.delete_dir(self.path)
+            elif kind == fs.FileType.File:
+                self.filesystem.delete_file(self.path)
+
+    def delete_partial_files(self) -> None:
+        """Remove what killed writers left below this folder. Nobody may be writing there."""
+        if self.is_local:
+            for folder, _, names in os.walk(self.path):
+                for name in names:
+                    if re.fullmatch(rf"\.[0-9a-f]{{32}}\{_PARTIAL}", name):
+                        Location(f"{folder}/{name}").delete()
+
+    @contextlib.contextmanager
+    def _partial(self) -> Iterator[str]:
+        """A path beside this one, which takes its name once it is safely on the disk."""
+        folder = posixpath.dirname(self.path)
+        os.makedirs(folder, exist_ok=True)
+        partial = posixpath.join(folder, f".{uuid.uuid4().hex}{_PARTIAL}")
+        try:
+            yield partial
+            with open(partial, "rb") as file:
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+            os.replace(partial, self.path)
+        except BaseException as error:
+            with contextlib.suppress(OSError):
+                os.unlink(partial)
+            if isinstance(error, OSError) and error.errno and error.filename in (None, partial):
+                raise OSError(error.errno, os.strerror(error.errno), self.path) from error
+            raise
+
+    def _upload(self, content: IO[bytes]) -> None:
+        bucket, key = self.bucket_and_key
+        client = s3.connection(bucket).client
+        with s3.plain_errors(self.uri):
+            client.upload_fileobj(content, bucket, key)
+
+
+class _KeptOpen(io.RawIOBase):
+    """Lets a writer close its file while what it wrote is still to be uploaded."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: bytes) -> int:  # type: ignore[override]
+        return self._file.write(content)
