@@ -1,0 +1,1 @@
+"""How Romanian is read aloud."""
