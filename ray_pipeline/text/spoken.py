@@ -17,7 +17,7 @@ class Either:
 
 # Normalised words, a sequence of parts, or a choice. A long number has thousands of forms, so
 # they are matched against this tree and never listed.
-Spoken: TypeAlias = "str | tuple[Spoken, ...] | Either"
+Spoken: TypeAlias = str | tuple["Spoken", ...] | Either
 
 
 def either(*forms: Spoken) -> Either:
