@@ -126,6 +126,7 @@ class Recording:
     bit_rate: int | None = None
     chapter: Span | None = None
     title: str | None = None
+    found_on: str | None = None  # the page on which a crawl found this URL
     # What a manifest or a folder name declares
     speaker: str | None = None
     gender: str | None = None

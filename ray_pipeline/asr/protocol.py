@@ -13,7 +13,7 @@ class Utterance:
 
     samples: Samples
     speech: tuple[Span, ...] | None = None  # None: read all of it
-    draft: str | None = None  # another reader's text; it may speed a reading up, never change it
+    draft: str | None = None  # another reader's text: a shortcut, never a hint to the model
 
     @property
     def duration(self) -> Seconds:
@@ -36,6 +36,11 @@ class Reader(Protocol):
 class Engine(Protocol):
     """A model that reads one batch of short audio. `BatchedReader` makes a reader of it."""
 
+    @property
+    def batch_s(self) -> Seconds:
+        """The padded audio per batch that suits this hardware."""
+        ...
+
     def read_batch(self, batch: Sequence[Samples]) -> list[tuple[Word, ...]]:
         """The timed words of each item, in order."""
         ...
@@ -51,6 +56,11 @@ class WindowReading:
 
 class WhisperEngine(Protocol):
     """Whisper on one batch of windows of at most 30 s. `WhisperReader` makes a reader of it."""
+
+    @property
+    def batch_size(self) -> int:
+        """The windows per batch that suit this hardware."""
+        ...
 
     def read_windows(
         self, windows: Sequence[Samples], drafts: Sequence[str | None], *, timed: bool
