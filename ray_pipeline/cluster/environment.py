@@ -1,10 +1,14 @@
 """Environment variables that keep Ray and the model libraries private, quiet and fast."""
 
+import contextlib
 import os
 import secrets
+from collections.abc import Iterator, Mapping
 
 NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # A head made by `ray start` reports that statistics are off; nothing can listen on port 0.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:0",
     "PYANNOTE_METRICS_ENABLED": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
@@ -30,6 +34,8 @@ def driver_environment(*, private: bool) -> dict[str, str]:
     if private:  # listen on loopback alone
         variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
         variables["RAY_AUTH_TOKEN"] = os.environ.get("RAY_AUTH_TOKEN", _PRIVATE_TOKEN)
+    else:  # or a variable that `ray job submit` also sets is an error; its value still wins
+        variables["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
     return variables
 
 
@@ -38,3 +44,17 @@ def worker_environment(verbose: bool = False) -> dict[str, str]:
     # Pools share cores, so an idle thread must sleep instead of spinning.
     defaults = ALLOCATOR | {"OMP_WAIT_POLICY": "PASSIVE"} | ({} if verbose else _QUIET)
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | NO_TELEMETRY
+
+
+@contextlib.contextmanager
+def temporary_variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

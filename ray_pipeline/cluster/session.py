@@ -3,41 +3,54 @@
 import contextlib
 import logging
 import os
+import socket
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
-from ray_pipeline.cluster.environment import driver_environment, worker_environment
+from ray_pipeline.cluster.environment import (
+    driver_environment,
+    temporary_variables,
+    worker_environment,
+)
+from ray_pipeline.cluster.private import private_home, private_ray
+from ray_pipeline.errors import UsageError, VorbaError
+
+__all__ = ["cluster_address", "configure_ray_data", "is_verbose", "private_home", "ray_session"]
+
+CONNECT_TIMEOUT_S = 10
 
 
 def is_verbose() -> bool:
     return logging.getLogger("ray_pipeline").isEnabledFor(logging.DEBUG)
 
 
+def cluster_address() -> str | None:
+    """The user's cluster, which `ray job submit` also names; None for a private Ray."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    return None if address in ("", "local") else address
+
+
 @contextlib.contextmanager
 def ray_session(*, cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
-    """Ray for the length of a job. A connection that is already open is used and left open."""
+    """Ray for the length of a job. A connection that is already open is used and left open.
+
+    `cpus` and `gpus` size a private Ray; by default it has all of the machine's.
+    """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    on_cluster = bool(os.environ.get("RAY_ADDRESS"))
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_variables(driver_environment(private=not on_cluster)))
-        import ray  # reads the variables above as it loads
-
-        verbose = is_verbose()
-        options = {
-            "logging_level": logging.INFO if verbose else logging.ERROR,
-            "log_to_driver": verbose,
-        }
-        stack.callback(ray.shutdown)
-        if on_cluster:
-            ray.init(runtime_env={"env_vars": worker_environment(verbose)}, **options)
-        else:
-            home = stack.enter_context(tempfile.TemporaryDirectory(prefix="vorba-ray-"))
-            with _variables(worker_environment(verbose) | private_home(Path(home))):
-                ray.init("local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, **options)
+    address, verbose = cluster_address(), is_verbose()
+    options = {
+        "logging_level": logging.INFO if verbose else logging.ERROR,
+        "log_to_driver": verbose,
+    }
+    if address:
+        session = _users_cluster(address, verbose, options)
+    else:
+        session = private_ray(verbose=verbose, num_cpus=cpus, num_gpus=gpus, **options)
+    # Ray reads these variables as it is imported.
+    with temporary_variables(driver_environment(private=not address)), session:
         yield
 
 
@@ -55,34 +68,34 @@ def configure_ray_data() -> None:
                 handler.setLevel(logging.CRITICAL + 1)
 
 
-def private_home(home: Path) -> dict[str, str]:
-    """Variables that give Ray's processes `home`, where it finds no reason to probe the cloud.
-
-    Without a bootstrap file in its home, Ray's head asks cloud metadata addresses who it is,
-    even with usage statistics off. Caches, credentials and packages stay where they were.
-    """
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    real = Path.home()
-    kept = {
-        "XDG_CACHE_HOME": real / ".cache",
-        "PYTHONUSERBASE": real / ".local",
-        "AWS_CONFIG_FILE": real / ".aws" / "config",
-        "AWS_SHARED_CREDENTIALS_FILE": real / ".aws" / "credentials",
-    }
-    return {name: os.environ.get(name, str(path)) for name, path in kept.items()} | {
-        "HOME": str(home)
-    }
-
-
 @contextlib.contextmanager
-def _variables(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
+def _users_cluster(address: str, verbose: bool, options: dict[str, Any]) -> Iterator[None]:
+    _check_address(address)
+    import ray
+
     try:
+        try:
+            ray.init(address, runtime_env={"env_vars": worker_environment(verbose)}, **options)
+        except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+            raise VorbaError(f"cannot join the Ray cluster at {address}: {error}") from error
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        ray.shutdown()
+
+
+def _check_address(address: str) -> None:
+    """Ray itself tries a dead address for minutes."""
+    if "://" in address:
+        raise UsageError(
+            "RAY_ADDRESS names a dashboard or Ray Client address. Send the job there with "
+            "`ray job submit`, or run it on a node with RAY_ADDRESS=auto, or unset RAY_ADDRESS"
+        )
+    host, _, port = address.rpartition(":")
+    if host and port.isdigit():
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_TIMEOUT_S).close()
+        except OSError as error:
+            raise VorbaError(
+                f"no Ray cluster answers at RAY_ADDRESS={address} ({error.strerror or error}); "
+                "unset it to run on this machine"
+            ) from None
