@@ -1,0 +1,34 @@
+"""A short file or clip as one array."""
+
+import io
+import itertools
+
+import numpy as np
+import soxr
+
+from ray_pipeline.audio.channels import downmix
+from ray_pipeline.audio.timeline import Timeline
+from ray_pipeline.records import SAMPLE_RATE, Samples
+
+
+def load_samples(data: bytes, rate: int = SAMPLE_RATE) -> Samples:
+    """Mono audio at `rate` on the file's own timeline: a hole is silence. Raises MediaError."""
+    parts: list[Samples] = []
+    length = 0
+    blocks = Timeline(io.BytesIO(data)).blocks()
+    for _, stretch in itertools.groupby(blocks, key=lambda block: block.stretch):
+        mixed = [(block.start, block.rate, mono) for block, mono in downmix(stretch)]
+        start, source_rate, _ = mixed[0]
+        hole = np.zeros(max(0, round(start * rate) - length), np.float32)
+        parts += [hole, resample(np.concatenate([mono for *_, mono in mixed]), source_rate, rate)]
+        length += len(hole) + len(parts[-1])
+    samples = np.concatenate(parts)
+    samples /= max(1.0, float(np.abs(samples).max(initial=0)))
+    return samples
+
+
+def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
+    if rate == new_rate:
+        return samples
+    resampled: Samples = soxr.resample(samples, rate, new_rate)
+    return resampled
