@@ -10,7 +10,7 @@ class DownloadSettings(Settings):
 
     per_host: int = Field(default=2, ge=1, le=64)
     """Downloads from one host at a time, counted over the whole cluster."""
-    interval_s: float = Field(default=1.0, ge=0, le=3600)
+    interval_s: float = Field(default=0.25, ge=0, le=3600)
     """The least time between the starts of two downloads from one host."""
     timeout_s: float = Field(default=60.0, gt=0, le=3600)
     """How long a server may stay silent before the attempt is given up."""

@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import math
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -49,6 +50,21 @@ class Row:
         """The value with accents composed and plain spaces; None if empty or absent."""
         value = self.raw(name)
         return value and unicodedata.normalize("NFC", value).replace("\xa0", " ")
+
+    def location(self, name: str) -> Location:
+        """The file that a cell names, on disk or S3; a relative one lies beside the table."""
+        path = self.raw(name)
+        if path is None:
+            raise self.error(f"`{name}` is empty")
+        if "://" in path:
+            if not path.startswith("s3://"):
+                raise self.error(f"`{name}` is {path!r}; give a path or an s3:// URL")
+            return Location.of(path)
+        if path.startswith("/"):
+            return Location.of(path)
+        folder = posixpath.dirname(self.where.path)
+        beside = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
+        return Location(self.where.uri.removesuffix(self.where.path) + beside)
 
     def number(self, name: str) -> float | None:
         written = self.raw(name)

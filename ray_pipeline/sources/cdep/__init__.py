@@ -1,0 +1,1 @@
+"""The stenogram archive of the Romanian Chamber of Deputies."""

@@ -1,0 +1,1 @@
+"""Recordings named by URL: fetching them safely and keeping their audio."""
