@@ -26,3 +26,8 @@ def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     # Without the instructions, bfloat16 is emulated and several times slower than float32.
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def has_fast_int8(device: torch.device) -> bool:
+    """Whether torch multiplies int8 matrices here at twice the rate of any other format."""
+    return device.type == "cpu" and torch.cpu._is_vnni_supported()

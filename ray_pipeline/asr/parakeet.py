@@ -1,38 +1,58 @@
-"""Parakeet TDT as an `Engine`."""
+"""Parakeet TDT as an `Engine`, from its transformers checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoProcessor, ParakeetForTDT
+from numpy.typing import NDArray
 
-from ray_pipeline.asr.devices import pick_device, pick_dtype
-from ray_pipeline.records import SAMPLE_RATE, Samples, Word
+from ray_pipeline.asr.fragments import token_texts, whole_words
+from ray_pipeline.asr.parakeet_decoder import ParakeetDecoder
+from ray_pipeline.asr.parakeet_encoder import ParakeetEncoder
+from ray_pipeline.asr.torch_layers import Checkpoint
+from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds, Word
 
 
 class ParakeetEngine:
+    @torch.inference_mode()
     def __init__(self, folder: Path, *, precision: str, threads: int) -> None:
         torch.set_num_threads(threads)
-        self.device = pick_device()
-        self.dtype = pick_dtype(self.device, precision)
-        self.batch_s = 1200.0 if self.device.type == "cuda" else 60.0
-        self.processor = AutoProcessor.from_pretrained(folder)
-        self.model = ParakeetForTDT.from_pretrained(folder, dtype=self.dtype).to(self.device)
+        weights = Checkpoint(folder, precision)
+        config = weights.settings("config.json")
+        self._tokenizer = weights.tokenizer()
+        self.encoder = ParakeetEncoder(weights, config["encoder_config"])
+        self.decoder = ParakeetDecoder(weights, config)
+        # A decoder step costs much the same for one item as for many, so batches are large.
+        # The encoder takes them in groups that fill a GPU, or that fit a CPU's cache.
+        on_gpu = weights.device.type == "cuda"
+        self.batch_s: Seconds = 7200.0 if on_gpu else 900.0
+        self.group_s: Seconds = 900.0 if on_gpu else 64.0
 
     @torch.inference_mode()
     def read_batch(self, batch: Sequence[Samples]) -> list[tuple[Word, ...]]:
-        padded = [np.pad(samples, (0, max(0, 1600 - len(samples)))) for samples in batch]
-        inputs = self.processor(padded, sampling_rate=SAMPLE_RATE).to(self.device, self.dtype)
-        output = self.model.generate(**inputs)
-        _, timed = self.processor.decode(output.sequences, durations=output.durations)
-        readings = []
-        for tokens in timed:
-            words: list[Word] = []
-            for token in tokens:
-                if token["token"].startswith(" ") or not words:
-                    words.append(Word(token["token"].strip(), token["start"], token["end"]))
-                else:
-                    words[-1] = Word(words[-1].text + token["token"], words[-1].start, token["end"])
-            readings.append(tuple(word for word in words if word.text))
+        lengths = [self.encoder.frame_count(samples) for samples in batch]
+        order = sorted(np.flatnonzero(lengths), key=lambda index: -lengths[index])
+        readings: list[tuple[Word, ...]] = [()] * len(batch)
+        if order:
+            groups = self._groups([batch[index] for index in order])
+            frames = torch.cat([self.encoder(group) for group in groups])
+            decoded = self.decoder(frames, [lengths[index] for index in order])
+            for index, tokens in zip(order, decoded, strict=True):
+                readings[index] = self._words(tokens, len(batch[index]))
         return readings
+
+    def _groups(self, longest_first: list[Samples]) -> Iterator[list[Samples]]:
+        first = 0
+        while first < len(longest_first):
+            count = max(1, int(self.group_s * SAMPLE_RATE / len(longest_first[first])))
+            yield longest_first[first : first + count]
+            first += count
+
+    def _words(self, decoded: NDArray[np.int64], sample_count: int) -> tuple[Word, ...]:
+        tokens, firsts, spans = decoded.T
+        edges = np.stack([firsts, firsts + np.maximum(spans, 1)]) * self.encoder.frame_samples
+        starts, ends = np.minimum(edges, sample_count) / SAMPLE_RATE
+        ends[:-1] = np.minimum(ends[:-1], starts[1:])
+        texts = token_texts(self._tokenizer, tokens.tolist())
+        return whole_words(zip(texts, starts.tolist(), ends.tolist(), strict=True))

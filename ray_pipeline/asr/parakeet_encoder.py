@@ -1,0 +1,208 @@
+"""Parakeet's FastConformer encoder. Its linear layers see no padding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ray_pipeline.asr.torch_layers import Checkpoint, attend
+from ray_pipeline.asr.torch_mel import HOP, parakeet_features, parakeet_filters, stack_samples
+from ray_pipeline.records import Samples
+
+_BATCH_NORM_EPSILON = 1e-5
+
+
+class _Layout:
+    """Moves frames between (frames, width), where items follow each other, and padded rows."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device, dtype: torch.dtype) -> None:
+        # Fused attention wants its bias in rows of a multiple of eight.
+        self.longest = -(-max(lengths) // 8) * 8
+        inside = torch.arange(self.longest) < torch.tensor(lengths)[:, None]
+        self._places = inside.flatten().nonzero()[:, 0].to(device, non_blocking=True)
+        self._sources = (inside.flatten().cumsum(0) - 1).to(device, non_blocking=True)
+        self.inside = inside.to(dtype).to(device, non_blocking=True)
+        self.attention_bias = self.inside.log()[:, None, None]
+        self._dtype = dtype
+
+    def padded(self, frames: Tensor) -> Tensor:
+        """Each row is filled up with copies of its last frame."""
+        return frames.to(self._dtype).index_select(0, self._sources).view(*self.inside.shape, -1)
+
+    def packed(self, rows: Tensor) -> Tensor:
+        return (
+            rows[:, : self.longest].reshape(self.inside.numel(), -1).index_select(0, self._places)
+        )
+
+
+class _Subsampling:
+    def __init__(self, weights: Checkpoint, config: dict[str, Any]) -> None:
+        def convolution(index: int) -> tuple[Tensor, Tensor]:
+            name = f"encoder.subsampling.layers.{index}"
+            kernel = weights.keep(weights[f"{name}.weight"], weights.fast_dtype)
+            bias = weights.keep(weights[f"{name}.bias"], weights.fast_dtype)
+            return kernel.to(memory_format=torch.channels_last), bias
+
+        self.factor: int = config["subsampling_factor"]
+        self._first = convolution(0)
+        self._separable = [
+            (convolution(3 * halving - 1), convolution(3 * halving))
+            for halving in range(1, self.factor.bit_length() - 1)
+        ]
+        gain = config["hidden_size"] ** 0.5 if config["scale_input"] else 1.0
+        self.project = weights.linear("encoder.subsampling.linear", gain=gain, int8=False)
+
+    def __call__(self, features: Tensor, lengths: Tensor) -> Tensor:
+        """Every row needs `factor` frames of padding at least."""
+        kernel, bias = self._first
+        items = torch.arange(len(features), device=features.device)
+        x = features.to(kernel.dtype)[..., None].permute(0, 3, 1, 2)
+        x = F.conv2d(x, kernel, bias, stride=2, padding=1).relu_()
+        for depthwise, pointwise in self._separable:
+            lengths = (lengths + 1) // 2
+            x[items, :, lengths] = x.new_zeros(())  # the only padding that a real frame can see
+            x = F.conv2d(x, *depthwise, stride=2, padding=1, groups=x.shape[1])
+            x = F.conv2d(x, *pointwise).relu_()
+        return x.transpose(1, 2).flatten(2)
+
+
+class _FeedForward:
+    def __init__(self, weights: Checkpoint, layer: str, name: str) -> None:
+        self._norm = weights.norm(f"{layer}.norm_{name}")
+        self._up = weights.linear(f"{layer}.{name}.linear1")
+        self._down = weights.linear(f"{layer}.{name}.linear2", gain=0.5)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self._down(F.silu(self._up(self._norm(x)), inplace=True))
+
+
+class _RelativeAttention:
+    def __init__(self, weights: Checkpoint, layer: str) -> None:
+        name = f"{layer}.self_attn"
+        self._heads, size = weights[f"{name}.bias_u"].shape
+        gain = size**-0.5
+        self._norm = weights.norm(f"{layer}.norm_self_att")
+        self._qkv = weights.linear(*(f"{name}.{part}_proj" for part in "qkv"), gain=gain)
+        self._out = weights.linear(f"{name}.o_proj")
+        self._project_distances = weights.linear(f"{name}.relative_k_proj", int8=False)
+        self._content_bias, self._distance_bias = (
+            weights.keep(weights[f"{name}.bias_{part}"] * gain, weights.fast_dtype)[:, None]
+            for part in "uv"
+        )
+        self._distance_keys = torch.empty(0)
+
+    def cover(self, distances: Tensor) -> None:
+        """Project the encodings of distances once, since they do not depend on the audio."""
+        keys = self._project_distances(distances).unflatten(1, (self._heads, -1))
+        self._distance_keys = keys.transpose(0, 1).contiguous()
+
+    def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
+        qkv = layout.padded(self._qkv(self._norm(x))).unflatten(2, (3, self._heads, -1))
+        query, key, value = qkv.permute(2, 0, 3, 1, 4)
+        bias = self._distance_scores(query + self._distance_bias) + layout.attention_bias
+        mixed = attend(query + self._content_bias, key, value, bias)
+        return self._out(layout.packed(mixed.transpose(1, 2)))
+
+    def _distance_scores(self, query: Tensor) -> Tensor:
+        items, heads, length, size = query.shape
+        zero = self._distance_keys.shape[1] // 2
+        keys = self._distance_keys[:, zero - length : zero + length]
+        scores = torch.bmm(query.transpose(0, 1).reshape(heads, -1, size), keys.mT)
+        # Column c holds distance length - c, so each next query's keys start one column earlier.
+        row = 2 * length
+        return scores.as_strided(
+            (items, heads, length, length), (length * row, items * length * row, row - 1, 1), length
+        )
+
+
+class _Convolution:
+    def __init__(self, weights: Checkpoint, layer: str) -> None:
+        name = f"{layer}.conv"
+        self._norm = weights.norm(f"{layer}.norm_conv")
+        self._gated = weights.linear(f"{name}.pointwise_conv1")
+        self._out = weights.linear(f"{name}.pointwise_conv2")
+        # Batch normalisation is a fixed gain and offset, folded into the convolution.
+        variance = weights[f"{name}.norm.running_var"] + _BATCH_NORM_EPSILON
+        gain = weights[f"{name}.norm.weight"] * variance.rsqrt()
+        centred = weights.bias(f"{name}.depthwise_conv") - weights[f"{name}.norm.running_mean"]
+        kernel = weights[f"{name}.depthwise_conv.weight"] * gain[:, None, None]
+        self._kernel = weights.keep(kernel[:, :, None], weights.fast_dtype)
+        self._bias = weights.keep(centred * gain + weights.bias(f"{name}.norm"), weights.fast_dtype)
+
+    def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
+        rows = layout.padded(F.glu(self._gated(self._norm(x)))).mul_(layout.inside[..., None])
+        # As an image of height 1 with its channels last, time needs no transposing.
+        image = rows[:, None].permute(0, 3, 1, 2)
+        reach = self._kernel.shape[-1] // 2
+        image = F.conv2d(image, self._kernel, self._bias, padding=(0, reach), groups=x.shape[1])
+        frames = layout.packed(image[:, :, 0].mT).to(x.dtype)
+        return self._out(F.silu(frames, inplace=True))
+
+
+class _Block:
+    def __init__(self, weights: Checkpoint, layer: str) -> None:
+        self._before = _FeedForward(weights, layer, "feed_forward1")
+        self.attention = _RelativeAttention(weights, layer)
+        self._convolution = _Convolution(weights, layer)
+        self._after = _FeedForward(weights, layer, "feed_forward2")
+        self._norm = weights.norm(f"{layer}.norm_out")
+
+    def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
+        x += self._before(x)
+        x += self.attention(x, layout)
+        x += self._convolution(x, layout)
+        x += self._after(x)
+        return self._norm(x)
+
+
+class ParakeetEncoder:
+    def __init__(self, weights: Checkpoint, config: dict[str, Any]) -> None:
+        self._device, self._dtype = weights.device, weights.dtype
+        self._width: int = config["hidden_size"]
+        self._filters = parakeet_filters(config["num_mel_bins"]).to(self._device)
+        self._subsampling = _Subsampling(weights, config)
+        self._blocks = [
+            _Block(weights, f"encoder.layers.{index}")
+            for index in range(config["num_hidden_layers"])
+        ]
+        self._project = weights.linear("encoder_projector", int8=False)
+        self._covered = 0
+        self.frame_samples = HOP * self._subsampling.factor
+
+    def frame_count(self, samples: Samples) -> int:
+        return -(-(len(samples) // HOP) // self._subsampling.factor)
+
+    def __call__(self, batch: Sequence[Samples]) -> Tensor:
+        """(frames, width): the frames of each item in turn. Every item needs at least one."""
+        lengths = [self.frame_count(samples) for samples in batch]
+        layout = _Layout(lengths, self._device, self._project.weight.dtype)
+        self._cover(layout.longest)
+        if self._device.type == "cuda":
+            x = layout.packed(self._subsample(batch, layout.longest))
+        else:  # alone, an item has no padding and its large early layers fit the cache
+            x = torch.cat([self._subsample([s], n)[0] for s, n in zip(batch, lengths, strict=True)])
+        x = self._subsampling.project(x).to(self._dtype)
+        for block in self._blocks:
+            x = block(x, layout)
+        return self._project(x)
+
+    def _subsample(self, batch: Sequence[Samples], frames: int) -> Tensor:
+        # Convolution kernels are prepared anew for each size, so sizes are kept few.
+        length = (frames // 16 + 1) * 16 * self.frame_samples
+        audio = stack_samples(batch, length, self._device)
+        lengths = torch.tensor([len(s) for s in batch]).to(self._device, non_blocking=True)
+        features = parakeet_features(audio, lengths, self._filters)
+        return self._subsampling(features, lengths // HOP)[:, :frames]
+
+    def _cover(self, length: int) -> None:
+        if length <= self._covered:
+            return
+        length = -(-length // 128) * 128
+        rates = 10_000 ** -(torch.arange(0, self._width, 2, device=self._device) / self._width)
+        angles = torch.arange(length, -length, -1, device=self._device)[:, None] * rates
+        distances = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+        for block in self._blocks:
+            block.attention.cover(distances)
+        self._covered = length
