@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ray_pipeline.records import Clip, Piece, Seconds, Turn
+from ray_pipeline.records import Clip, Piece, Seconds, Span, Turn
+from ray_pipeline.speakers.spans import merged
 
 TELLING_S = 1.0  # a turn that has this much of a clip can make the clip an outlier
 
@@ -28,21 +29,14 @@ def _attributed(clip: Clip, turns: Sequence[Turn]) -> Clip:
     for turn in heard:
         seconds[turn.voice] += turn.end - turn.start
     voice = max(seconds, key=seconds.__getitem__)
-    others = _covered([turn for turn in heard if turn.voice != voice])
+    spans = merged(Span(turn.start, turn.end) for turn in heard if turn.voice != voice)
+    others = sum(span.duration for span in spans)
     return replace(
         clip,
         voice=voice,
         voice_similarity=_least_similarity([turn for turn in heard if turn.voice == voice]),
         overlap=others / (clip.end - clip.start) if others else 0.0,
     )
-
-
-def _covered(turns: Sequence[Turn]) -> Seconds:
-    total, reached = 0.0, float("-inf")
-    for turn in sorted(turns, key=lambda turn: turn.start):
-        total += max(0.0, turn.end - max(turn.start, reached))
-        reached = max(reached, turn.end)
-    return total
 
 
 def _least_similarity(turns: Sequence[Turn]) -> float | None:

@@ -23,11 +23,13 @@ class DiarizationSettings(Settings):
     """A pyannote pipeline, by hub id or folder. Null takes each file to have one speaker."""
     revision: str | None = None
     """The hub commit to use. Null takes the newest, and the summary records which that was."""
-    step_s: float = Field(2.5, ge=0.1, le=10)
+    step_s: float = Field(2.0, ge=0.1, le=10)
     """How far the pipeline's window moves at a time. pyannote's own step is 1 s."""
+    share_frames: bool = True
+    """Let overlapping windows share the embedding network's frames. False is exact, and slower."""
     embedders: tuple[EmbedderSettings, ...] = ()
-    """Models that link speakers across files; the first also checks every stretch of speech.
-    None uses the pipeline's own. With no pipeline and no embedder, speakers are off."""
+    """Models that link speakers across files; with no pipeline, the first also finds strangers.
+    An empty list uses the pipeline's own. With no pipeline and no embedder, speakers are off."""
     sample_s: float = Field(60.0, ge=3, le=120)
     """The most speech, from the middle of a voice's speech, that the embedders hear."""
     precision: Literal["auto", "float16", "bfloat16", "float32"] = "auto"
