@@ -12,5 +12,5 @@ class ReferenceSettings(Settings):
     """Adopt the reference's wording where the readers support it."""
     names: bool = True
     """Give a stenogram's names to the voices that speak its speeches."""
-    min_match: float = Field(default=0.7, ge=0.5, le=1)
-    """A clip is placed only where the reference is this similar to one of its readings."""
+    min_support: float = Field(default=0.5, ge=0.25, le=1)
+    """A clip keeps its machine label unless the reference supports this share of its letters."""
