@@ -7,6 +7,7 @@ conditional one.
 import contextlib
 import functools
 import os
+import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,7 +89,7 @@ def _connect(bucket: str, _pid: int, _settings: tuple[tuple[str, str], ...]) -> 
 
 @contextlib.contextmanager
 def plain_errors(uri: str) -> Iterator[None]:
-    """Turn boto3's errors into `OSError`s. The server's own words, which may quote a key, go."""
+    """Give both libraries' errors a remedy. The server's own words, which may quote a key, go."""
     from botocore import exceptions
 
     try:
@@ -110,3 +111,10 @@ def plain_errors(uri: str) -> Iterator[None]:
         raise ConnectionError(f"{uri}: no answer ({cause}); check AWS_ENDPOINT_URL") from None
     except exceptions.BotoCoreError as error:
         raise OSError(f"{uri}: {error}") from None
+    except OSError as error:  # Arrow's, which names the kind of error only in its text
+        kind = re.search(r"AWS Error (\w+)", str(error))
+        if kind and kind[1] == "NETWORK_CONNECTION":
+            raise ConnectionError(f"{uri}: no answer; check AWS_ENDPOINT_URL") from None
+        if kind and re.search("ACCESS|SIGNATURE|TOKEN", kind[1]):
+            raise PermissionError(f"{uri}: access denied; {_CREDENTIALS_REMEDY}") from None
+        raise

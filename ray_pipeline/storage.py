@@ -83,13 +83,17 @@ class Location:
         return bucket, key
 
     def exists(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
+        if self.is_local:
+            return os.path.exists(self.path)
+        with s3.plain_errors(self.uri):
+            return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
 
     def open(self) -> pa.NativeFile:
         """A seekable file for reading. On S3 each read is a request, so read in large blocks."""
         if self.is_local:
             return pa.OSFile(os.fsencode(self.path))  # a name need not be valid UTF-8
-        return self.filesystem.open_input_file(self.path)
+        with s3.plain_errors(self.uri):
+            return self.filesystem.open_input_file(self.path)
 
     def read(self) -> bytes:
         with self.open() as file:
@@ -126,18 +130,18 @@ class Location:
 
     def files(self) -> list[Location]:
         """Every whole file below this folder, sorted; none if the folder is missing."""
-        selector = fs.FileSelector(self.path, recursive=True, allow_not_found=True)
         start = len(self.path.removesuffix("/")) + 1
-        below = sorted(
-            info.path[start:]
-            for info in self.filesystem.get_file_info(selector)
-            if info.is_file and not info.path.endswith(_PARTIAL)
-        )
+        below = sorted(path[start:] for path in self._paths_below() if not path.endswith(_PARTIAL))
         return [self / name for name in below]
 
     def delete(self) -> None:
         """Remove the file or the whole folder, if it is there."""
-        with contextlib.suppress(FileNotFoundError):
+        if self.is_local:
+            is_folder = os.path.isdir(self.path) and not os.path.islink(self.path)
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                (shutil.rmtree if is_folder else os.unlink)(self.path)
+            return
+        with contextlib.suppress(FileNotFoundError), s3.plain_errors(self.uri):
             kind = self.filesystem.get_file_info(self.path).type
             if kind == fs.FileType.Directory:
                 self.filesystem.delete_dir(self.path)
@@ -146,11 +150,17 @@ class Location:
 
     def delete_partial_files(self) -> None:
         """Remove what killed writers left below this folder. Nobody may be writing there."""
+        for folder, _, names in os.walk(self.path) if self.is_local else ():
+            for name in names:
+                if re.fullmatch(rf"\.[0-9a-f]{{32}}\{_PARTIAL}", name):
+                    Location(f"{folder}/{name}").delete()
+
+    def _paths_below(self) -> list[str]:
         if self.is_local:
-            for folder, _, names in os.walk(self.path):
-                for name in names:
-                    if re.fullmatch(rf"\.[0-9a-f]{{32}}\{_PARTIAL}", name):
-                        Location(f"{folder}/{name}").delete()
+            return list(_walk(self.path))
+        selector = fs.FileSelector(self.path, recursive=True, allow_not_found=True)
+        with s3.plain_errors(self.uri):
+            return [info.path for info in self.filesystem.get_file_info(selector) if info.is_file]
 
     @contextlib.contextmanager
     def _partial(self) -> Iterator[str]:
@@ -175,6 +185,16 @@ class Location:
         client = s3.connection(bucket).client
         with s3.plain_errors(self.uri):
             client.upload_fileobj(content, bucket, key)
+
+
+def _walk(folder: str) -> Iterator[str]:
+    """Unlike `os.walk`, it does not pass over a folder that cannot be read."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                yield from _walk(entry.path)
+            elif entry.is_file():
+                yield entry.path
 
 
 class _KeptOpen(io.RawIOBase):

@@ -21,7 +21,7 @@ def preload_cublas() -> tuple[ctypes.CDLL, ...]:
         return tuple(ctypes.CDLL(in_wheel.get(name, name), ctypes.RTLD_LOCAL) for name in LIBRARIES)
     except OSError as error:
         raise VorbaError(
-            f"Whisper on a GPU needs cuBLAS 12 ({error}); install it with: pip install 'vorba[cuda]'"
+            f"Whisper on a GPU needs cuBLAS 12 ({error}): pip install 'vorba[cuda]'"
         ) from None
 
 

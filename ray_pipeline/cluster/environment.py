@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    # A head made by `ray start` reports that statistics are off; nothing can listen on port 0.
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:0",
+    # A head made by `ray start` reports that statistics are off, unless this is no URL.
+    "RAY_USAGE_STATS_REPORT_URL": "off",
     "PYANNOTE_METRICS_ENABLED": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }

@@ -5,6 +5,7 @@ import fcntl
 import logging
 import os
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Iterator
@@ -28,13 +29,14 @@ def private_ray(*, verbose: bool, **options: Any) -> Iterator[None]:
     """Start Ray with these `ray.init` options. Its logs are kept only when `verbose`."""
     import ray
 
-    with _scratch_folder(keep=verbose) as folder:
+    with _scratch_folder(keep=verbose) as folder, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # reserved and not listening, so it refuses every call
         (folder / "home").mkdir()
         variables = worker_environment(verbose) | private_home(folder / "home")
         before = set(psutil.Process().children())
         started: set[psutil.Process] = set()
         try:
-            with temporary_variables(variables), _without_side_processes(verbose):
+            with temporary_variables(variables), _without_side_processes(verbose, closed):
                 ray.init("local", include_dashboard=False, _temp_dir=str(folder), **options)
             started = set(psutil.Process().children()) - before
             yield
@@ -64,7 +66,7 @@ def private_home(home: Path) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _without_side_processes(verbose: bool) -> Iterator[None]:
+def _without_side_processes(verbose: bool, closed: socket.socket) -> Iterator[None]:
     """Leave out what one machine does not need, for which `ray.init` has no options.
 
     That is the autoscaler, the metrics exporter, the log follower, and the API server, whose
@@ -76,7 +78,7 @@ def _without_side_processes(verbose: bool) -> Iterator[None]:
         # Ray Data and Ray Train wait 40 s for this key; with a closed port they go on at once.
         self.get_gcs_client().internal_kv_put(
             ray_constants.DASHBOARD_ADDRESS.encode(),
-            b"127.0.0.1:0",
+            f"127.0.0.1:{closed.getsockname()[1]}".encode(),
             True,
             ray_constants.KV_NAMESPACE_DASHBOARD,
         )
