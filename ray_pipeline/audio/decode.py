@@ -7,8 +7,11 @@ import numpy as np
 import soxr
 
 from ray_pipeline.audio.channels import downmix
+from ray_pipeline.audio.media import MediaError
 from ray_pipeline.audio.timeline import Timeline
-from ray_pipeline.records import SAMPLE_RATE, Samples
+from ray_pipeline.records import SAMPLE_RATE, Reason, Samples
+
+_LONGEST_HOLE_S = 3600  # a tiny file could otherwise fill the memory with silence
 
 
 def load_samples(data: bytes, rate: int = SAMPLE_RATE) -> Samples:
@@ -19,6 +22,8 @@ def load_samples(data: bytes, rate: int = SAMPLE_RATE) -> Samples:
     for _, stretch in itertools.groupby(blocks, key=lambda block: block.stretch):
         mixed = [(block.start, block.rate, mono) for block, mono in downmix(stretch)]
         start, source_rate, _ = mixed[0]
+        if start - length / rate > _LONGEST_HOLE_S:
+            raise MediaError(Reason.OVER_LIMIT, f"it has a hole of over an hour, to {start:.0f} s")
         hole = np.zeros(max(0, round(start * rate) - length), np.float32)
         parts += [hole, resample(np.concatenate([mono for *_, mono in mixed]), source_rate, rate)]
         length += len(hole) + len(parts[-1])

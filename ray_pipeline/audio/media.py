@@ -25,7 +25,6 @@ _FORMATS = (
 _SEALED = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Bare runs of frames: their timestamps are only a count, and their length may be a guess.
 _BARE = frozenset({"mp3", "aac", "ac3", "eac3", "loas", "dts", "amr"})
-_SEEKS_EXACTLY = ("mov", "matroska")
 _READ_BYTES = 1 << 18  # each read may be a request to S3
 
 
@@ -83,13 +82,14 @@ class Bytes:
             raise self._failure
 
 
-@dataclass(frozen=True)
+@dataclass
 class Media:
     """An open file and the audio track chosen in it."""
 
     content: Bytes
     container: Any
     track: Any
+    _last_packet: Any = None
 
     @property
     def kind(self) -> str:
@@ -98,6 +98,10 @@ class Media:
     @property
     def is_bare(self) -> bool:
         return self.kind in _BARE
+
+    @property
+    def seeks_exactly(self) -> bool:
+        return self.kind in ("mov", "matroska")
 
     @property
     def origin(self) -> Seconds:
@@ -114,9 +118,18 @@ class Media:
             return float(self.container.duration / av.time_base) - counted_from
         return None
 
+    @property
+    def unread_bytes(self) -> int:
+        """What lies after the last packet of a file that holds nothing but this track."""
+        last = self._last_packet
+        if self.is_bare or len(self.container.streams) > 1 or last is None or last.pos is None:
+            return 0
+        packed = 65_536 if self.kind in ("ogg", "mpeg", "mpegts") else 0  # `pos` is its page's
+        return int(self.content.size - last.pos - last.size - packed)
+
     def chapters(self, end: Seconds) -> list[tuple[Span, str | None]]:
         """Chapters with their titles, widened so that together they leave no audio out."""
-        if self.kind not in _SEEKS_EXACTLY:
+        if not self.seeks_exactly:
             return []
         titles = {
             max(0.0, float(mark["start"] * mark["time_base"])): mark["metadata"].get("title")
@@ -134,7 +147,8 @@ class Media:
         while stuck < 100:
             try:
                 for packet in self.container.demux(self.track):
-                    stuck = 0
+                    if packet.size:
+                        stuck, self._last_packet = 0, packet
                     yield packet
                 break
             except av.FFmpegError:
@@ -208,6 +222,8 @@ def _diagnosis(content: Bytes, error: Any) -> MediaError:
         return MediaError(Reason.NOT_AUDIO, "it is a web page or XML, not audio")
     if head[4:8] == b"ftyp":
         return MediaError(Reason.UNREADABLE, "its MP4 index is missing: a download cut short?")
-    if head.startswith((b"RIFF", b"RF64", b"fLaC", b"OggS", b"ID3", b"FORM", b"\x1aE\xdf\xa3")):
+    if head.startswith(
+        (b"RIFF", b"RF64", b"fLaC", b"OggS", b"ID3", b"FORM", b"caff", b"\x1aE\xdf\xa3")
+    ):
         return MediaError(Reason.UNREADABLE, f"its header is damaged ({error.strerror})")
     return MediaError(Reason.NOT_AUDIO, "it is not in any known audio or video format")

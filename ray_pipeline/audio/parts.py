@@ -1,4 +1,4 @@
-"""WAV and MP4 files declare where they end. Notice when the bytes say otherwise.
+"""Some containers declare where they end. Notice when the bytes say otherwise.
 
 FFmpeg believes the header, so it would silently drop a second file joined to the first,
 or all that a recorder wrote after it last updated the length.
@@ -15,6 +15,9 @@ from ray_pipeline.audio.media import Bytes
 _CHUNK_NAME = re.compile(rb"[A-Za-z_][A-Za-z0-9_ ]{3}|ID3.|TAG.", re.DOTALL)
 _UNKNOWN_LENGTH = 0x7FFF0000  # programs that write to a pipe declare this much or more
 _MOST_CHUNKS = 1000
+_SLACK_BYTES = 512  # careless writers miscount by the size of a header
+_CUT_SHORT = "truncated: the file stops before its declared end"
+_OGG_PAGE_BYTES, _OGG_HEADER_BYTES = 65_307, 27
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ def parts(file: BinaryIO) -> Iterator[Part]:
         head = _read(file, start, 12)
         if head[:4] == b"RIFF" and head[8:] == b"WAVE":
             part = _wav_part(file, start, size)
+        elif head[:4] in (b"RIFF", b"FORM"):  # AVI, AIFF
+            length = 8 + int.from_bytes(head[4:8], "little" if head[:4] == b"RIFF" else "big")
+            is_joined = start + length < size and _read(file, start + length, 12)[8:] == head[8:]
+            is_cut = head[:4] == b"RIFF" and size - start + _SLACK_BYTES < length < _UNKNOWN_LENGTH
+            content = Bytes(file, start, start + length if is_joined else size)
+            part = Part(content, warning=_CUT_SHORT if is_cut else None)
+        elif head[:4] == b"OggS":
+            content = Bytes(file, start, size)
+            part = Part(content, warning=_CUT_SHORT if _ends_inside_a_page(content) else None)
         elif head[4:8] == b"ftyp":
             part = Part(Bytes(file, start, _mp4_end(file, start, size)))
         else:
@@ -55,10 +67,10 @@ def _wav_part(file: BinaryIO, start: int, size: int) -> Part:
         position += 8 + length + length % 2
         if name != b"data":
             continue
-        if position > size + 1 and length < _UNKNOWN_LENGTH:
+        if position > size + _SLACK_BYTES and length < _UNKNOWN_LENGTH:
             missing = (position - size) / length
             return Part(rest, warning=f"truncated: {missing:.0%} of the declared audio is missing")
-        if length and position + 1024 < size and not _chunk_at(file, position, length % 2):
+        if length and position + _SLACK_BYTES < size and not _chunk_at(file, position, length % 2):
             stale = "the header declares less audio than the file holds; all of it was read"
             return Part(rest, {"ignore_length": "1"}, stale)
         break
@@ -68,6 +80,15 @@ def _wav_part(file: BinaryIO, start: int, size: int) -> Part:
 def _chunk_at(file: BinaryIO, position: int, padding: int) -> bool:
     """Some writers leave out the byte that pads a chunk to an even length."""
     return any(_CHUNK_NAME.match(_read(file, position - n, 4)) for n in {0, padding})
+
+
+def _ends_inside_a_page(ogg: Bytes) -> bool:
+    tail = ogg.peek(max(0, ogg.size - _OGG_PAGE_BYTES), _OGG_PAGE_BYTES)
+    page = tail[max(0, tail.rfind(b"OggS\0")) :]
+    if len(page) < _OGG_HEADER_BYTES:
+        return True
+    body = _OGG_HEADER_BYTES + page[_OGG_HEADER_BYTES - 1]  # after the table of segment lengths
+    return len(page) < body + sum(page[_OGG_HEADER_BYTES:body])
 
 
 def _mp4_end(file: BinaryIO, start: int, size: int) -> int:

@@ -56,10 +56,11 @@ def _duration(media: Media) -> Seconds | None:
             length = (packet.duration or 0) * tick
             packets, total = packets + 1, total + length
             if packet.pts is not None:
-                end = max(end, packet.pts * tick + length - origin)
-            check_length(max(total, end))
+                end = packet.pts * tick + length - origin
+            check_length(total)
     if not packets:
         raise MediaError(Reason.EMPTY, "it has a header and no samples")
     # Packets include the encoder's padding, which a truthful header leaves out.
     counted = max(total, end)
+    check_length(counted)
     return declared if declared and (not counted or 0 <= counted - declared < 0.2) else counted

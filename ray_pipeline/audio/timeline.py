@@ -1,7 +1,7 @@
-"""Packets to blocks of samples at their true times, with every break in them marked."""
+"""A file as blocks of samples at their true times, with a warning for every break."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import av
@@ -9,18 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ray_pipeline.audio.media import Media, MediaError, check_format, check_length, open_media
+from ray_pipeline.audio.packets import DAMAGE, JOIN, Break, frames_and_breaks
 from ray_pipeline.audio.parts import parts
 from ray_pipeline.records import Reason, Seconds, Span
 
 BLOCK_S = 2.0
-_JUMP_S = 0.05  # timestamps jitter by less than this from one frame to the next
-_COARSE_JUMP_S = {"asf": 0.4, "rm": 2.0, "avi": 0.6, "ogg": 0.2}
-_DRIFT_S = 0.5  # how far slow drift may take the samples from the timestamps
 _SHORTFALL_S = 0.5
 _PREROLL_S = 1.0  # lets a decoder settle after a seek
-_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"fLaC", b"OpusHead", b"OpusTags", b"\x01vorbis")
 _MOST_WARNINGS = 8
-_DAMAGE, _JOIN = "damage", "files were joined"
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+_UNREAD_SHARE, _UNREAD_BYTES = 0.2, 16_384  # more than a tag or an index at the end would take
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,6 +28,15 @@ class Block:
     rate: int
     samples: NDArray[np.float32]  # channels × time, full scale at 1.0
     has_headroom: bool  # stored as floats, which may pass full scale undistorted
+
+    @property
+    def end(self) -> Seconds:
+        return self.start + self.samples.shape[1] / self.rate
+
+    def within(self, span: Span) -> "Block":
+        first, after = (max(0, round((t - self.start) * self.rate)) for t in (span.start, span.end))
+        start = round(self.start + first / self.rate, 6)
+        return replace(self, start=start, samples=self.samples[:, first:after])
 
 
 class Timeline:
@@ -52,18 +59,22 @@ class Timeline:
         more = [f"and {self._unlisted} more breaks"] if self._unlisted else []
         return (*self._warnings, *more)
 
+    @property
+    def is_truncated(self) -> bool:
+        return any(warning.startswith("truncated") for warning in self._warnings)
+
     def blocks(self) -> Iterator[Block]:
         """Raises MediaError if there is no audio at all, or past a limit."""
         for number, part in enumerate(parts(self._file)):
-            self._broken = _JOIN if number else None
+            self._broken = JOIN if number else None
             try:
                 with open_media(part.content, part.options) as media:
                     yield from self._read(media)
             except MediaError as error:
                 if not number or error.reason == Reason.OVER_LIMIT:
                     raise
-                self._warnings.append(f"{_DAMAGE} after {self._cursor:.2f} s: {error}")
-            if part.warning:
+                self._warnings.append(f"{DAMAGE} after {self._cursor:.2f} s: {error}")
+            if part.warning and not self.is_truncated:
                 self._warnings.append(part.warning)
         if self.end is None and self._broken:
             raise MediaError(Reason.UNREADABLE, "none of its audio could be decoded")
@@ -76,13 +87,18 @@ class Timeline:
             chosen = tracks.index(media.track) + 1
             self._warnings.append(f"{len(tracks)} audio tracks; only track {chosen} was read")
         self._has_headroom = media.track.codec_context.name.startswith(("pcm_f", "wavpack"))
-        if self._within and self._within.start > _PREROLL_S:
+        if self._within and self._within.start > _PREROLL_S and media.seeks_exactly:
             _seek(media, self._within.start - _PREROLL_S)
         began, stop = self._cursor, self._within.end if self._within else np.inf
-        for frame, gap in self._frames(media):
+        gap = 0.0
+        for frame in frames_and_breaks(media):
+            if isinstance(frame, Break):
+                self._broken, gap = self._broken or frame.cause, frame.missing
+                continue
             form = (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
             if gap or self._broken or form != self._format:
                 yield from self._begin_stretch(form, gap)
+                gap = 0.0
             if self._cursor >= stop:
                 break
             frame.pts = None  # the queue would insist on exact timestamps
@@ -97,64 +113,6 @@ class Timeline:
         else:
             self._check_ending(media, self._cursor - began)
         yield from self._flush()
-
-    def _frames(self, media: Media) -> Iterator[tuple[Any, Seconds]]:
-        """Each good frame, with the time that is missing before it."""
-        if media.is_bare or media.kind == "wav":
-            yield from self._counted_frames(media)
-            return
-        jump_s = _COARSE_JUMP_S.get(media.kind, _JUMP_S)
-        shift, expected = self._cursor - media.origin, None
-        for packet in media.packets():
-            for frame in self._decode(packet):
-                gap, stamp = 0.0, frame.time
-                if stamp is not None:
-                    ahead = stamp + shift - self._cursor
-                    jumped = expected is not None and abs(stamp - expected) > jump_s
-                    if expected is None or jumped or self._broken or ahead > _DRIFT_S + jump_s:
-                        gap = max(ahead, 0.0)
-                        shift -= min(ahead, 0.0)
-                        if jumped and not gap:
-                            self._broken = self._broken or "the timestamps go back"
-                    expected = stamp
-                if expected is not None:
-                    expected += frame.samples / frame.sample_rate
-                yield frame, gap
-
-    def _counted_frames(self, media: Media) -> Iterator[tuple[Any, Seconds]]:
-        """Without real timestamps, lost time is estimated from the bytes that held no audio."""
-        good_bytes, good_s, lost_bytes, next_byte = 0, 0.0, 0, None
-        is_mp3, is_adts = media.kind == "mp3", media.kind == "aac"
-        for packet in media.packets():
-            size = 0 if packet is None else packet.size
-            if size and is_adts and packet.pos is not None:  # its demuxer skips junk unasked
-                if next_byte is not None and packet.pos > next_byte:
-                    self._broken = _kind_of_break(media.content.peek(next_byte, 16))
-                    lost_bytes += packet.pos - next_byte
-                next_byte = packet.pos + size
-            if size and is_mp3 and memoryview(packet)[0] != 0xFF:  # junk before the frame
-                self._broken, frames = _kind_of_break(bytes(packet)), []
-            else:
-                frames = self._decode(packet, trust_flag=media.kind != "wav")
-            if not frames and self._broken:
-                lost_bytes += size
-            for frame in frames:
-                lost = lost_bytes if self._broken == _DAMAGE else 0
-                gap = lost * good_s / good_bytes if good_bytes else 0.0
-                good_bytes, lost_bytes, size = good_bytes + size, 0, 0
-                good_s += frame.samples / frame.sample_rate
-                yield frame, gap
-
-    def _decode(self, packet: Any, *, trust_flag: bool = True) -> list[Any]:
-        if packet is None or (trust_flag and packet.is_corrupt):
-            self._broken = self._broken or _DAMAGE
-            return []
-        try:
-            return [frame for frame in packet.decode() if frame.samples and frame.sample_rate]
-        except av.FFmpegError:
-            if packet.size:
-                self._broken = self._broken or _kind_of_break(bytes(packet))
-            return []
 
     def _begin_stretch(self, form: tuple[int, int, str], gap: Seconds) -> Iterator[Block]:
         yield from self._flush()
@@ -186,18 +144,16 @@ class Timeline:
         wild = np.flatnonzero(~(np.abs(samples) < ceiling).all(axis=0))
         first, after = int(wild[0]), int(wild[-1]) + 1
         yield from self._block(start, rate, samples[:, :first])
-        self._note_break(_DAMAGE, start + first / rate, (after - first) / rate)
+        self._note_break(DAMAGE, start + first / rate, (after - first) / rate)
         self._stretch += 1
         yield from self._block(start + after / rate, rate, samples[:, after:])
 
     def _block(self, start: Seconds, rate: int, samples: NDArray[np.float32]) -> Iterator[Block]:
-        if self._within:
-            first = max(0, round((self._within.start - start) * rate))
-            samples = samples[:, first : max(0, round((self._within.end - start) * rate))]
-            start += first / rate
-        if samples.size:
-            self.end = start + samples.shape[1] / rate
-            yield Block(self._stretch, max(0.0, round(start, 6)), rate, samples, self._has_headroom)
+        block = Block(self._stretch, max(0.0, round(start, 6)), rate, samples, self._has_headroom)
+        block = block.within(self._within) if self._within else block
+        if block.samples.size:
+            self.end = block.end
+            yield block
 
     def _note_break(self, what: str, at: Seconds, lost: Seconds) -> None:
         if self._within and not self._within.start - lost <= at < self._within.end:
@@ -215,12 +171,16 @@ class Timeline:
             # A length guessed from the bit rate fits the file's size; one from a header does not.
             bit_rate = media.track.codec_context.bit_rate or 0
             is_short = declared * bit_rate / 8 > 1.01 * media.content.size
-        if is_short:
+        unread = media.unread_bytes
+        if unread > max(_UNREAD_BYTES, _UNREAD_SHARE * media.content.size):
+            share = unread / media.content.size
+            self._warnings.append(f"the last {share:.0%} of the file could not be read")
+        elif is_short:
             self._warnings.append(
                 f"truncated: the audio ends at {decoded:.2f} s of the {declared:.2f} s declared"
             )
-        elif self._broken == _DAMAGE:
-            self._note_break(f"{_DAMAGE} or truncation", self._cursor, 0.0)
+        elif self._broken == DAMAGE:
+            self._note_break(f"{DAMAGE} or truncation", self._cursor, 0.0)
 
 
 def _seek(media: Media, to: Seconds) -> None:
@@ -230,12 +190,10 @@ def _seek(media: Media, to: Seconds) -> None:
         media.content.raise_storage_error()
 
 
-def _kind_of_break(junk: bytes) -> str:
-    return _JOIN if junk.startswith(_TAGS) else _DAMAGE
-
-
 def _as_floats(frame: Any) -> NDArray[np.float32]:
-    raw = frame.to_ndarray()
+    name = frame.format.packed.name
+    count = frame.samples * (1 if frame.format.is_planar else frame.layout.nb_channels)
+    raw = np.stack([np.frombuffer(plane, _SAMPLE_TYPES[name], count) for plane in frame.planes])
     if not frame.format.is_planar:
         raw = raw.reshape(frame.samples, -1).T
     samples: NDArray[np.float32] = np.ascontiguousarray(raw, dtype=np.float32)

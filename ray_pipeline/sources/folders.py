@@ -3,14 +3,17 @@
 import hashlib
 import os
 import posixpath
+import re
 import stat
 import urllib.parse
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from pyarrow import fs
 
 from ray_pipeline.audio.opening import local_path
+from ray_pipeline.corpus.files import REQUESTS_AT_ONCE
 from ray_pipeline.errors import UsageError
 from ray_pipeline.records import Reason, Recording
 from ray_pipeline.storage import Location
@@ -20,10 +23,10 @@ _JUNK_FOLDERS = frozenset(
     | {".git", ".cache", ".trash", ".trashes", ".spotlight-v100", "system volume information"}
 )
 _JUNK_NAMES = frozenset({".ds_store", ".gitattributes", ".gitignore", ".directory", "license"})
-_JUNK_SUFFIXES = frozenset(
-    ".nfo .jpg .jpeg .png .gif .bmp .webp .txt .md .pdf .epub .mobi .doc .docx .rtf .htm .html .xml"
-    " .json .jsonl .csv .tsv .yaml .yml .parquet .srt .vtt .lrc .rttm .lab .textgrid .cue .log .m3u"
-    " .m3u8 .pls .sfv .md5 .torrent .url .lnk .ini .db .part .partial .crdownload".split()
+_JUNK_SUFFIX = re.compile(
+    r"\.(nfo|jpe?g|png|gif|bmp|webp|txt|md|pdf|epub|mobi|docx?|rtf|html?|xml|jsonl?|[ct]sv|ya?ml"
+    r"|parquet|srt|vtt|lrc|rttm|lab|textgrid|cue|log|m3u8?|pls|sfv|md5|torrent|url|lnk|ini|db"
+    r"|part|partial|crdownload)$"
 )
 
 
@@ -55,6 +58,16 @@ def with_size(recording: Recording) -> Recording:
     if not info.is_file:
         return rejected(recording, Reason.MISSING, "no such file")
     return replace(recording, size=info.size, modified_ns=info.mtime_ns)
+
+
+def each_file(
+    look_up: Callable[[Recording], Recording], rows: Sequence[Recording]
+) -> list[Recording]:
+    """`look_up` of each row, in order. Requests to a bucket overlap, as each is mostly a wait."""
+    if all(map(local_path, rows)):
+        return list(map(look_up, rows))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(look_up, rows))
 
 
 def rejected(recording: Recording, reason: Reason, detail: str) -> Recording:
@@ -133,7 +146,7 @@ def _unless_junk(recording: Recording, below_source: str) -> Recording:
     *folders, name = below_source.lower().split("/")
     if junk := _JUNK_FOLDERS.intersection(folders):
         return rejected(recording, Reason.JUNK, f"it is in a system folder ({min(junk)})")
-    if name in _JUNK_NAMES or name.startswith("._") or os.path.splitext(name)[1] in _JUNK_SUFFIXES:
+    if name in _JUNK_NAMES or name.startswith("._") or _JUNK_SUFFIX.search(name):
         return rejected(recording, Reason.JUNK, "its name says that it is not a recording")
     return recording
 

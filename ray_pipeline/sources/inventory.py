@@ -14,15 +14,24 @@ from typing import BinaryIO
 from ray_pipeline.audio.media import MediaError
 from ray_pipeline.audio.opening import local_path, open_recording
 from ray_pipeline.audio.probe import COUNTED_BYTES, probe
+from ray_pipeline.corpus.files import bounded_groups
 from ray_pipeline.records import Reason, Recording
-from ray_pipeline.sources.folders import digest, list_inputs, refused, rejected, with_size
+from ray_pipeline.sources.folders import (
+    digest,
+    each_file,
+    list_inputs,
+    refused,
+    rejected,
+    with_size,
+)
 from ray_pipeline.sources.settings import InputSettings
 from ray_pipeline.sources.transcripts import transcript_beside
 
-__all__ = ["inspect", "list_inputs", "take_inventory"]
+__all__ = ["describe", "inspect", "list_inputs", "take_inventory"]
 
 Rows = list[Recording]
 Mapper = Callable[[Callable[[Rows], Rows], list[Rows]], Iterable[Rows]]
+Opener = Callable[[Recording], BinaryIO]
 
 _GROUP_FILES, _GROUP_BYTES = 128, 512 << 20
 _HASH_BYTES = 8 << 20
@@ -41,14 +50,24 @@ def take_inventory(
 
     `known` is an earlier inventory. `map` runs a function over groups of files, in any order.
     """
+    return list(_without_duplicates(describe(listed, known, settings, map=map)))
+
+
+def describe(
+    listed: Sequence[Recording],
+    known: Sequence[Recording],
+    settings: InputSettings,
+    *,
+    map: Mapper = builtins.map,
+    open: Opener = open_recording,
+) -> list[Recording]:
+    """`take_inventory` short of marking duplicates."""
     before: dict[str, Rows] = defaultdict(list)
     for row in known:
         before[row.uri].append(row)
     done: Rows = []
     changed: Rows = []
-    for recording in _one_per_name(listed):
-        if not (recording.reason or _is_download(recording) or recording.size is not None):
-            recording = with_size(recording)
+    for recording in each_file(_sized, _one_per_name(listed)):
         if recording.reason or _is_download(recording):
             done.append(recording)
         elif rows := _recalled(recording, before.get(recording.uri, []), settings):
@@ -56,18 +75,21 @@ def take_inventory(
         else:
             changed.append(recording)
     if changed:
-        for rows in map(functools.partial(_inspect_all, settings), list(_groups(changed))):
+        changed.sort(key=lambda recording: recording.uri)
+        groups = list(bounded_groups(changed, _inspection_cost, _GROUP_BYTES))
+        for rows in map(functools.partial(_inspect_all, settings, open), groups):
             done += rows
-    done.sort(key=lambda row: (row.uri, row.chapter.start if row.chapter else 0))
-    return list(_without_duplicates(done))
+    return sorted(done, key=lambda row: (row.uri, row.chapter.start if row.chapter else 0))
 
 
-def inspect(recording: Recording, settings: InputSettings) -> list[Recording]:
+def inspect(
+    recording: Recording, settings: InputSettings, *, open: Opener = open_recording
+) -> list[Recording]:
     """Hash and probe one file. A bad file gives a rejected row; a failing bucket raises."""
     if recording.reason:
         return [recording]
     try:
-        with open_recording(recording) as file:
+        with open(recording) as file:
             rows = _examined(recording, file, settings)
     except OSError as error:
         is_gone = isinstance(error, FileNotFoundError) or "ACCESS_DENIED" in str(error)
@@ -77,8 +99,13 @@ def inspect(recording: Recording, settings: InputSettings) -> list[Recording]:
     return [_judged(row, settings) for row in rows]
 
 
-def _inspect_all(settings: InputSettings, group: Rows) -> Rows:
-    return [row for recording in group for row in inspect(recording, settings)]
+def _sized(recording: Recording) -> Recording:
+    is_settled = recording.reason or _is_download(recording) or recording.size is not None
+    return recording if is_settled else with_size(recording)
+
+
+def _inspect_all(settings: InputSettings, open: Opener, group: Rows) -> Rows:
+    return [row for recording in group for row in inspect(recording, settings, open=open)]
 
 
 def _examined(recording: Recording, file: BinaryIO, settings: InputSettings) -> Rows:
@@ -89,7 +116,7 @@ def _examined(recording: Recording, file: BinaryIO, settings: InputSettings) -> 
     sha256 = hashlib.sha256()
     while content := file.read(_HASH_BYTES):
         sha256.update(content)
-    recording = replace(recording, size=size, sha256=sha256.hexdigest())
+    recording = replace(recording, size=recording.size or size, sha256=sha256.hexdigest())
     try:
         found = probe(file)
     except MediaError as error:
@@ -169,23 +196,16 @@ def _is_download(recording: Recording) -> bool:
     return recording.uri.lower().startswith(("http://", "https://"))
 
 
-def _one_per_name(listed: Sequence[Recording]) -> Iterable[Recording]:
+def _one_per_name(listed: Sequence[Recording]) -> Rows:
     """A file that a folder and a manifest both list is one input, as the manifest declares it."""
-    from_folders_first = sorted(reversed(listed), key=lambda row: row.size is None)
-    return {(row.uri, row.chapter): row for row in from_folders_first}.values()
+    rows: dict[str, Recording] = {}
+    for row in sorted(listed, key=lambda row: row.size is not None):  # folders give a size
+        rows.setdefault(row.uri, row)
+    return list(rows.values())
 
 
-def _groups(recordings: Rows) -> Iterator[Rows]:
-    group: Rows = []
-    size = 0
-    for recording in recordings:
-        group.append(recording)
-        size += recording.size or 0
-        if len(group) >= _GROUP_FILES or size >= _GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def _inspection_cost(recording: Recording) -> float:
+    return max(recording.size or 0, _GROUP_BYTES / _GROUP_FILES)
 
 
 def _without_duplicates(rows: Rows) -> Iterator[Recording]:
