@@ -46,7 +46,10 @@ def _tidy_table(language: str) -> _Table:
             return character
         if character.isdecimal():
             return str(unicodedata.decimal(character))
-        if unicodedata.category(character) == "Cf":  # soft hyphens, joiners, byte order marks
+        kind = unicodedata.category(character)
+        if kind == "Cf":  # soft hyphens, joiners, byte order marks
+            return ""
+        if kind[0] == "M" and language in _SPELLED_LANGUAGES:  # an accent that fits no letter
             return ""
         folded = unicodedata.normalize("NFKC", character)
         if "⁄" in folded[1:]:  # "2½" is not "21/2"

@@ -37,6 +37,16 @@ def usual(spoken: Spoken) -> str:
     return " ".join(filter(None, map(usual, spoken)))
 
 
+def with_last_word(spoken: Spoken, change: Callable[[str], str]) -> Spoken:
+    """The same forms with another ending."""
+    if isinstance(spoken, Either):
+        return Either(tuple(with_last_word(form, change) for form in spoken.forms))
+    if isinstance(spoken, tuple):
+        return *spoken[:-1], with_last_word(spoken[-1], change)
+    head, space, last = spoken.rpartition(" ")
+    return head + space + change(last)
+
+
 def match_ends(spoken: Spoken, words: Sequence[str], start: int) -> set[int]:
     """Each `end` for which `words[start:end]` is one of the forms."""
     if isinstance(spoken, str):
@@ -96,19 +106,23 @@ def find_expressions(text: str, grammar: Grammar) -> Iterator[Expression]:
                 break
 
 
-_CONTEXT_CHARACTERS = 60
+WORD_END = r"(?![-'’]?[^\W\d_])"  # unlike \b, it holds before a digit, and not inside "s-a"
+_CONTEXT_CHARACTERS = 48
 _CONTEXT_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*\.?|\d+|[^\s(„“\"«]")
 
 
 def words_before(match: re.Match[str], count: int) -> list[str]:
     """The nearest words and marks, as written and in order, padded on the left with ""."""
-    start = match.start()
-    found = _CONTEXT_WORD.findall(match.string, max(0, start - _CONTEXT_CHARACTERS), start)
+    found = _CONTEXT_WORD.findall(text_before(match))
     return ([""] * count + found)[-count:]
 
 
 def word_before(match: re.Match[str]) -> str:
     return words_before(match, 1)[0].lower()
+
+
+def text_before(match: re.Match[str]) -> str:
+    return match.string[max(0, match.start() - _CONTEXT_CHARACTERS) : match.start()]
 
 
 def text_after(match: re.Match[str]) -> str:

@@ -1,9 +1,8 @@
 """English cardinals, ordinals and years."""
 
 import functools
-from collections.abc import Callable
 
-from ray_pipeline.text.spoken import Either, Spoken, either, optional
+from ray_pipeline.text.spoken import Spoken, either, optional, with_last_word
 
 MAX_DIGITS = 15  # longer numbers are read digit by digit
 
@@ -68,21 +67,13 @@ def numeral(written: str) -> Spoken:
 
 
 def ordinal(number: int) -> Spoken:
-    return _with_last_word(cardinal(number), lambda word: _ORDINALS.get(word, _stem(word) + "th"))
+    return with_last_word(cardinal(number), lambda word: _ORDINALS.get(word, _stem(word) + "th"))
 
 
 def plural(spoken: Spoken) -> Spoken:
     """ "Nineteen eighties"."""
-    return _with_last_word(spoken, lambda word: _stem(word) + ("es" if word == "six" else "s"))
+    return with_last_word(spoken, lambda word: _stem(word) + ("es" if word == "six" else "s"))
 
 
 def _stem(word: str) -> str:
     return word[:-1] + "ie" if word.endswith("y") else word
-
-
-def _with_last_word(spoken: Spoken, change: Callable[[str], str]) -> Spoken:
-    if isinstance(spoken, Either):
-        return Either(tuple(_with_last_word(form, change) for form in spoken.forms))
-    if isinstance(spoken, tuple):
-        return *spoken[:-1], _with_last_word(spoken[-1], change)
-    return change(spoken)

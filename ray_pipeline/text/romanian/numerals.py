@@ -3,7 +3,7 @@
 import functools
 from enum import Enum
 
-from ray_pipeline.text.spoken import Either, Spoken, either, optional
+from ray_pipeline.text.spoken import Either, Spoken, either, optional, with_last_word
 
 MAX_DIGITS = 15  # longer numbers are read digit by digit
 
@@ -16,8 +16,23 @@ class Gender(Enum):
     LIKELY_FEMININE = "f?"
     LIKELY_NEUTER = "n?"
 
+    @property
+    def is_guess(self) -> bool:
+        return self.value.endswith("?")
 
-UNITS = ("zero", "unu", "doi", "trei", "patru", "cinci", "șase", "șapte", "opt", "nouă", "zece")
+    @property
+    def is_singular_feminine(self) -> bool:
+        return self.value.startswith("f")
+
+    @property
+    def is_plural_feminine(self) -> bool:
+        return not self.value.startswith("m")
+
+    def as_guess(self) -> "Gender":
+        return Gender(self.value[0] + "?")
+
+
+_DIGITS = ("zero", "unu", "doi", "trei", "patru", "cinci", "șase", "șapte", "opt", "nouă", "zece")
 _TEENS = {
     11: ("unsprezece", "unșpe"),
     13: ("treisprezece", "treișpe"),
@@ -71,7 +86,7 @@ def cardinal(number: int, gender: Gender = Gender.LIKELY_MASCULINE) -> Spoken:
         return (head, either("și", ""), cardinal(rest, gender)) if rest else head
     if number in (1, 2, 12):
         return _agreeing(number, gender)
-    return UNITS[number] if number <= 10 else Either(_TEENS[number])
+    return _DIGITS[number] if number <= 10 else Either(_TEENS[number])
 
 
 def _agreeing(number: int, gender: Gender) -> Spoken:
@@ -80,25 +95,32 @@ def _agreeing(number: int, gender: Gender) -> Spoken:
         2: (either("doi"), either("două")),
         12: (either("doisprezece", "doișpe"), either("douăsprezece", "douășpe")),
     }[number]
-    is_feminine = gender.value[0] == "f" or (gender.value[0] == "n" and number != 1)
+    is_feminine = gender.is_singular_feminine if number == 1 else gender.is_plural_feminine
     right, other = (feminine, masculine) if is_feminine else (masculine, feminine)
     # "Doisprezece ore" and "douăzeci și unu de zile" are frowned on, but said every day.
-    is_loose = gender.value.endswith("?") or (is_feminine and number != 2)
+    is_loose = gender.is_guess or (is_feminine and number != 2)
     return either(right, other) if is_loose else right
 
 
 def article(gender: Gender) -> Spoken:
     """One of something: "un leu", "o oră"."""
-    right, other = ("o", "un") if gender.value[0] == "f" else ("un", "o")
-    return either(right, other, "unu", "una") if gender.value.endswith("?") else right
+    right, other = ("o", "un") if gender.is_singular_feminine else ("un", "o")
+    return either(right, other, "unu", "una") if gender.is_guess else right
 
 
 def digit_by_digit(digits: str) -> Spoken:
-    return tuple(UNITS[int(digit)] for digit in digits)
+    return tuple(_DIGITS[int(digit)] for digit in digits)
 
 
-def in_groups(digits: str, size: int) -> Spoken:
-    return tuple(numeral(digits[at : at + size]) for at in range(0, len(digits), size))
+def in_any_groups(digits: str) -> Spoken:
+    """Digit by digit, or in twos and threes as the speaker likes."""
+    if len(digits) > MAX_DIGITS:
+        return digit_by_digit(digits)
+    endings: dict[int, Spoken] = {len(digits): ""}
+    for start in reversed(range(len(digits))):
+        stops = range(start + 1, min(start + 3, len(digits)) + 1)
+        endings[start] = either(*((numeral(digits[start:stop]), endings[stop]) for stop in stops))
+    return endings[0]
 
 
 def numeral(digits: str, gender: Gender = Gender.LIKELY_MASCULINE) -> Spoken:
@@ -106,6 +128,8 @@ def numeral(digits: str, gender: Gender = Gender.LIKELY_MASCULINE) -> Spoken:
     significant = digits.lstrip("0")
     if len(digits) > MAX_DIGITS or not significant:
         return digit_by_digit(digits)
+    if significant == digits:
+        return cardinal(int(digits), gender)
     zeros = digits[: len(digits) - len(significant)]
     return digit_by_digit(zeros), cardinal(int(significant), gender)
 
@@ -143,17 +167,15 @@ def ordinal(number: int, *, feminine: bool) -> Spoken:
     """What follows "al" or "a": "doilea", "douăzeci și una"."""
     if number == 1:
         return either("întâia", "întâi") if feminine else either("întâilea", "întâi")
-    gender = Gender.FEMININE if feminine else Gender.MASCULINE
-    return _with_ending(cardinal(number, gender), feminine)
-
-
-def _with_ending(spoken: Spoken, feminine: bool) -> Spoken:
-    if isinstance(spoken, Either):
-        return Either(tuple(_with_ending(form, feminine) for form in spoken.forms))
-    if isinstance(spoken, tuple):
-        return *spoken[:-1], _with_ending(spoken[-1], feminine)
-    head, _, last = spoken.rpartition(" ")
     if not feminine:
-        return head, _MASCULINE_ORDINALS.get(last, last + "lea")
-    regular = last[:-1] + "ea" if last.endswith("ci") else last + "a"
-    return head.replace("un", "o") if head == "un" else head, _FEMININE_ORDINALS.get(last, regular)
+        return with_last_word(
+            cardinal(number, Gender.MASCULINE),
+            lambda word: _MASCULINE_ORDINALS.get(word, word + "lea"),
+        )
+    if number in (10**6, 10**9):
+        return "o milioana" if number == 10**6 else "o miliarda"
+    return with_last_word(cardinal(number, Gender.FEMININE), _feminine_ordinal)
+
+
+def _feminine_ordinal(word: str) -> str:
+    return _FEMININE_ORDINALS.get(word, word[:-1] + "ea" if word.endswith("ci") else word + "a")
