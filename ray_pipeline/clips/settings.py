@@ -14,6 +14,8 @@ class ClipSettings(Settings):
     """Shorter sentences join a neighbour where they can."""
     max_s: float = Field(30.0, ge=2, le=600)
     """Longer stretches are cut at their best pause."""
+    max_pause_s: float = Field(1.0, ge=0.2, le=10)
+    """A pause of this length always ends a clip."""
     margin_s: float = Field(0.15, ge=0.02, le=1)
     """Real audio kept before the first word and after the last."""
     append_silence_s: float = Field(0.0, ge=0, le=5)

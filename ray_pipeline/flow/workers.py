@@ -1,0 +1,187 @@
+"""The steps of the build graph, as they run in Ray's workers."""
+
+import contextlib
+import os
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import ray
+
+from ray_pipeline.audio.pieces import read_pieces
+from ray_pipeline.cluster.metrics import record_stage
+from ray_pipeline.corpus.store import WorkStore
+from ray_pipeline.errors import VorbaError
+from ray_pipeline.flow.attempts import (
+    NOT_THE_INPUTS_FAULT,
+    STRIKES,
+    Attempts,
+    Marker,
+    Subject,
+    deadline,
+)
+from ray_pipeline.flow.packs import MOST_PACK_BYTES, Pack, Work, from_block, piece_bytes, to_block
+from ray_pipeline.flow.plan import Pool
+from ray_pipeline.flow.pools import live_nodes
+from ray_pipeline.flow.stages import Stage, finish, load_stage
+from ray_pipeline.recipes.recipe import Recipe
+from ray_pipeline.records import SAMPLE_RATE, Clip, Ending, Piece, Seconds, Sound, Span
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every worker is told."""
+
+    recipe: Recipe
+    store: WorkStore
+    attempts: Attempts
+    pack_s: Seconds
+
+
+def decode(block: pa.Table, job: Job) -> Iterator[pa.Table]:
+    pack, size, since = Pack(), 0, time.perf_counter()
+
+    def done() -> pa.Table:
+        record_stage("decode", pack.audio_s, time.perf_counter() - since)
+        return to_block(pack.after("decode", time.perf_counter() - since, pack.pieces))
+
+    for work, item in _decoded(from_block(block), job):
+        if isinstance(item, str):
+            pack = replace(pack, notices=(*pack.notices, item))
+        elif isinstance(item, Ending):
+            pack = replace(pack, endings=(*pack.endings, item))
+        elif item.index in work.committed:
+            pack = replace(pack, skipped_s=pack.skipped_s + item.duration)
+        else:
+            size += piece_bytes(item)
+            is_full = pack.audio_s + item.duration > job.pack_s or size > MOST_PACK_BYTES
+            if pack.pieces and (is_full or work.alone):
+                yield done()
+                pack, size, since = Pack(), piece_bytes(item), time.perf_counter()
+            pack = replace(pack, pieces=(*pack.pieces, item), alone=work.alone)
+    yield done()
+
+
+def _decoded(group: Sequence[Work], job: Job) -> Iterator[tuple[Work, Piece | Ending | str]]:
+    """Each recording's pieces and ending, once, however many tries the group takes."""
+    subjects = tuple(Subject(work.recording.id) for work in group)
+    fresh, sent = Marker("decode", subjects, group[0].alone), 0
+    try:
+        while len((marker := job.attempts.strikes(fresh, live_nodes)).strikes) < STRIKES:
+            with job.attempts.attempt(marker, _own_node()):
+                items = ((work, item) for work in group for item in _items(work, job))
+                for count, pair in enumerate(items, start=1):
+                    if count > sent:
+                        sent = count
+                        yield pair
+                return
+    except NOT_THE_INPUTS_FAULT as error:
+        yield group[0], _explained(error)
+
+
+def _items(work: Work, job: Job) -> Iterator[Piece | Ending | str]:
+    try:
+        with contextlib.closing(_wanted(work, job)) as items:
+            while True:
+                with deadline(
+                    job.attempts.deadline_s
+                ):  # not while waiting for the models to catch up
+                    item = next(items, None)
+                if item is None:
+                    return
+                yield item
+    except OSError as error:
+        yield f"{work.recording.uri} could not be read: {error.strerror or error}"
+
+
+def _wanted(work: Work, job: Job) -> Generator[Piece | Ending, None, None]:
+    for item in read_pieces(work.recording, job.recipe.audio):
+        if isinstance(item, Ending) or work.within is None:
+            yield item
+        elif item.start >= work.within[-1].end:
+            return
+        elif any(span.start <= item.start < span.end for span in work.within):
+            yield item
+
+
+class Models:
+    """One worker of a pool. It keeps nothing between packs but its models."""
+
+    def __init__(self, job: Job, pool: Pool) -> None:
+        self._job = job
+        self._stages: dict[str, Stage] = {}
+        self._failure = None
+        try:
+            for name in pool.stages:
+                self._stages[name] = load_stage(name, job.recipe, pool.threads)
+        except Exception as error:  # as a result it reaches the user; raised, it is only logged
+            self._failure = f"the model of the {name} stage did not load: {_explained(error)}"
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        pack: Pack = from_block(block)
+        pack = replace(pack, failure=pack.failure or self._failure)
+        for name, stage in self._stages.items():
+            pack = _guarded(name, stage, pack, self._job)
+        return to_block(pack)
+
+
+def commit(block: pa.Table, job: Job) -> pa.Table:
+    """Measure and store a pack. What goes back to the driver holds no audio."""
+    pack = _guarded(
+        "measure", lambda pieces: [finish(p, job.recipe) for p in pieces], from_block(block), job
+    )
+    started = time.perf_counter()
+    if not pack.failure:
+        try:
+            job.store.commit_many(pack.pieces, pack.endings)
+        except OSError as error:
+            pack = replace(pack, failure=f"cannot write to {job.store.corpus}: {error}")
+    bare = [Piece(p.recording_id, p.index, p.start, p.end) for p in pack.pieces]
+    record_stage("commit", pack.audio_s, time.perf_counter() - started)
+    return to_block(pack.after("commit", time.perf_counter() - started, bare))
+
+
+def _guarded(name: str, stage: Stage, pack: Pack, job: Job) -> Pack:
+    """The pack after a stage. One that fails twice goes on empty, and its marker stays."""
+    if pack.failure or not pack.pieces:
+        return replace(pack, pieces=())
+    subjects = tuple(Subject(p.recording_id, p.index, p.start, p.end) for p in pack.pieces)
+    fresh, has_failed_here = Marker(name, subjects, pack.alone), False
+    try:
+        while len((marker := job.attempts.strikes(fresh, live_nodes)).strikes) < STRIKES:
+            if marker.strikes:
+                _check_health(stage, job, may_restart=has_failed_here)
+            with job.attempts.attempt(marker, _own_node()), deadline(job.attempts.deadline_s):
+                started = time.perf_counter()
+                pieces = stage(pack.pieces)
+                busy_s = time.perf_counter() - started
+                record_stage(name, pack.audio_s, busy_s)
+                return pack.after(name, busy_s, pieces)
+            has_failed_here = True
+    except NOT_THE_INPUTS_FAULT as error:
+        return replace(pack, pieces=(), failure=f"the {name} stage failed: {_explained(error)}")
+    return replace(pack, pieces=())
+
+
+def _check_health(stage: Stage, job: Job, *, may_restart: bool) -> None:
+    """Before an input is blamed, the stage must get through two seconds of plain noise."""
+    noise = np.random.default_rng(0).integers(-300, 300, 2 * SAMPLE_RATE, np.int16)
+    clip = Clip(0.0, 2.0, "da", first_reading="da")
+    harmless = Piece("", 0, 0.0, 2.0, Sound(noise, SAMPLE_RATE), (Span(0.0, 2.0),), clips=(clip,))
+    try:
+        with deadline(job.attempts.deadline_s):
+            stage([harmless])
+    except Exception as error:
+        if may_restart:  # a CUDA error spoils its process, and Ray starts a new one
+            os._exit(1)
+        raise VorbaError(f"it fails on any input: {_explained(error)}") from error
+
+
+def _explained(error: BaseException) -> str:
+    return str(error) if isinstance(error, VorbaError) else f"{type(error).__name__}: {error}"
+
+
+def _own_node() -> str:
+    return str(ray.get_runtime_context().get_node_id())

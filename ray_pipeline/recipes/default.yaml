@@ -1,0 +1,2 @@
+# For GPUs: Whisper large-v3, Parakeet and pyannote. Every setting has its default value.
+{}
