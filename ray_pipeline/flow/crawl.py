@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from ray_pipeline.errors import UsageError, VorbaError
-from ray_pipeline.records import Ending, Recording, Seconds
+from ray_pipeline.records import Ending, Reason, Recording, Seconds
 from ray_pipeline.sources.cdep.archive import Archive, Entry
 from ray_pipeline.sources.cdep.settings import BASE_URL, CrawlSettings
 from ray_pipeline.sources.cdep.visitor import Visitor
@@ -121,8 +121,9 @@ def _decoded(entry: Entry, url: str, visitor: Visitor) -> Checked:
         for part in read_pieces(recording, AudioSettings()):
             if not isinstance(part, Ending):
                 speech_s += sum(span.duration for span in part.speech)
-            elif not part.reason:
-                return Checked(entry, part.duration, speech_s, part.warnings)
+            elif part.reason in (None, Reason.NO_SPEECH):
+                warnings = (*part.warnings, part.detail) if part.detail else part.warnings
+                return Checked(entry, part.duration, speech_s, warnings)
             else:
                 raise VorbaError(f"{url} could not be decoded: {part.detail or part.reason}")
     raise AssertionError("read_pieces ends with an Ending")

@@ -5,7 +5,7 @@ import math
 import shutil
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -53,10 +53,12 @@ def download_all(
     settings: DownloadSettings,
     *,
     inputs: InputSettings | None = None,
+    start_ray: Callable[[], None] = lambda: None,
 ) -> list[Recording]:
     """The same recordings, each remote one stored and probed, or else rejected.
 
-    What an earlier run stored is not asked for again; what it rejected is.
+    What an earlier run stored is not asked for again; what it rejected is. `start_ray` is called
+    only if there is something to fetch, for a caller that goes on to use the same Ray.
     """
     remote: dict[str, Recording] = {}
     others = []
@@ -72,6 +74,7 @@ def download_all(
         rows = dict(zip(remote, threads.map(store.recall, remote.values()), strict=True))
     if missing := [remote[key] for key, found in rows.items() if found is None]:
         log.info("Downloading %d of %d URLs", len(missing), len(remote))
+        start_ray()
         with ray_session():
             for recording, found in _scheduled(missing, store, settings):
                 rows[recording.id] = [replace(row, reference=recording.reference) for row in found]

@@ -103,7 +103,9 @@ def _whole_words(place: range, words: Sequence[Token]) -> range:
 def _reworded(label: Label, result: Vote, language: str) -> Label:
     if label.label_origin == LabelOrigin.SOURCE:
         return label
-    text = prefer_spoken_numbers(result.text, label.text, language)
+    text = result.text
+    for reading in (label.first_reading, label.second_reading):
+        text = prefer_spoken_numbers(text, reading or "", language)
     label = replace(
         label,
         text=text,

@@ -39,12 +39,21 @@ class _Match(NamedTuple):
     at: int  # in the text
     word: int  # in the clip
     pairs: int
+    words_after: int  # in the clip
 
 
 class _Place(NamedTuple):
+    """The matched stretch of the text, and how many of the clip's words lie outside it."""
+
     start: int
     end: int
     pairs: int = 0
+    words_before: int = 0
+    words_after: int = 0
+
+    def widened(self, size: int) -> range:
+        start, end = self.start - self.words_before, self.end + self.words_after
+        return range(max(0, start - _SLACK_WORDS), min(size, end + _SLACK_WORDS))
 
 
 def index_of(keys: Keys) -> Index:
@@ -64,11 +73,7 @@ def place_clips(clips: Sequence[Readings], index: Index) -> list[range | None]:
         cursor = place.end if place and place.pairs > _MIN_PAIRS else cursor
     places = _within_runs(places, clips)
     _fill_gaps(places, clips, index.keys)
-    size = len(index.keys)
-    return [
-        place and range(max(0, place.start - _SLACK_WORDS), min(size, place.end + _SLACK_WORDS))
-        for place in places
-    ]
+    return [place and place.widened(len(index.keys)) for place in places]
 
 
 def _matches(readings: Readings, index: Index) -> list[_Match]:
@@ -76,14 +81,10 @@ def _matches(readings: Readings, index: Index) -> list[_Match]:
     for keys in readings:
         open_at: dict[int, _Match] = {}  # by where in the text it would go on
         for word, pair in enumerate(itertools.pairwise(keys)):
-            going_on = {}
+            going_on, words_after = {}, len(keys) - word - 2
             for at in index.pairs.get(pair, ()):
-                before = open_at.pop(at, None)
-                going_on[at + 1] = (
-                    _Match(before.at, before.word, before.pairs + 1)
-                    if before
-                    else _Match(at, word, 1)
-                )
+                so_far = open_at.pop(at, None) or _Match(at, word, 0, 0)
+                going_on[at + 1] = _Match(so_far.at, so_far.word, so_far.pairs + 1, words_after)
             found.update(open_at.values())
             open_at = going_on
         found.update(open_at.values())
@@ -95,7 +96,7 @@ def _by_pairs(readings: Readings, index: Index, cursor: int) -> _Place | None:
     matches = _matches(readings, index)
     chains: list[tuple[float, int, _Match]] = []  # score, pairs and first link, by last link
     for position, match in enumerate(matches):
-        follows_on = -_SLACK_WORDS <= match.at - match.word - cursor <= _MAX_SKIP_WORDS
+        follows_on = -_SLACK_WORDS <= match.at - cursor <= _MAX_SKIP_WORDS
         best = (match.pairs + _FOLLOWS_ON_BONUS * follows_on, match.pairs, match)
         for earlier in range(position - 1, -1, -1):
             link = matches[earlier]
@@ -112,10 +113,9 @@ def _by_pairs(readings: Readings, index: Index, cursor: int) -> _Place | None:
         return None
     best_at = max(range(len(chains)), key=lambda n: (chains[n][0], -abs(matches[n].at - cursor)))
     (_, pairs, first), last = chains[best_at], matches[best_at]
-    length = max(map(len, readings))
-    if pairs < min(_MIN_PAIRS, length - 1):
+    if pairs < min(_MIN_PAIRS, max(map(len, readings)) - 1):
         return None
-    return _Place(max(0, first.at - first.word), last.at - last.word + length, pairs)
+    return _Place(first.at, last.at + last.pairs + 1, pairs, first.word, last.words_after)
 
 
 def _within_runs(places: list[_Place | None], clips: Sequence[Readings]) -> list[_Place | None]:
@@ -175,8 +175,7 @@ def _reach(readings: Readings) -> int:
 def _by_letters(readings: Readings, keys: Keys, start: int, end: int) -> _Place | None:
     if end <= start:
         return None
-    start = max(0, start - 1)  # a neighbour's edge is only an estimate
-    words = keys[start : end + 1]
+    words = keys[start:end]
     text = " ".join(words)
     found = [
         fuzz.partial_ratio_alignment(" ".join(reading), text, score_cutoff=_MIN_LETTER_MATCH)

@@ -11,24 +11,12 @@ from urllib.parse import urldefrag, urlsplit
 
 from ray_pipeline.errors import UsageError
 from ray_pipeline.records import Reason, Recording, Speech
+from ray_pipeline.sources.declared import ALIASES, gender_in, split_in
 from ray_pipeline.sources.folders import digest, rejected
 from ray_pipeline.sources.tables import TABLE_SUFFIXES, Row, open_text, read_table
 from ray_pipeline.storage import Location
 
-_ALIASES = {
-    **dict.fromkeys(
-        ("audio_filepath", "media_url", "path", "file", "file_name", "filename", "url"), "audio"
-    ),
-    **dict.fromkeys(("transcript", "transcription", "sentence"), "text"),
-    "speaker_id": "speaker",
-    "sex": "gender",
-    "license": "licence",
-    "reference_text": "reference",
-}
-_GENDERS = {"m": "male", "masculin": "male", "f": "female", "feminin": "female"}
-_SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
-    ("validation", "valid", "val", "dev"), "validation"
-)
+_ALIASES = ALIASES | {"reference_text": "reference"}
 _LIST_SUFFIXES = (".txt", ".urls", ".list")
 _LINES_TO_JUDGE_A_LIST = 50
 _MAX_REFERENCE_CHARS = 50_000_000
@@ -125,17 +113,13 @@ def _read_url_list(where: Location) -> Iterator[Recording]:
 def _from_row(row: Row, books: _Books) -> Recording:
     if row.number("offset"):
         raise row.error("`offset` names part of a file; bring such a corpus in with `vorba import`")
-    split = row.text("split")
-    if split and split.lower() not in _SPLITS:
-        raise row.error(f"`split` is {split!r}; write train, validation or test")
-    gender = (row.text("gender") or "").lower()
     return replace(
         _named_by(row),
         title=row.text("title"),
         speaker=row.text("speaker"),
-        gender=_GENDERS.get(gender, gender) or None,
+        gender=gender_in(row),
         licence=row.text("licence"),
-        split=split and _SPLITS[split.lower()],
+        split=split_in(row),
         text=row.text("text"),
         reference=_reference(row, books),
     )

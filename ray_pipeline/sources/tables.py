@@ -153,7 +153,7 @@ def _is_filler(line: str) -> bool:
     return not line or line.startswith("```")
 
 
-def _column_name(header: str) -> str:
+def column_name(header: str) -> str:
     return "_".join(header.lower().split())
 
 
@@ -194,7 +194,7 @@ def _find_header(
             d: next(csv.reader([text], delimiter=d, skipinitialspace=True)) for d in usual_first
         }
         delimiter = max(splits, key=lambda d: len(splits[d]))
-        names = [_column_name(cell) for cell in splits[delimiter]]
+        names = [column_name(cell) for cell in splits[delimiter]]
         named = [name for name in names if name]
         widest = max(widest, named, key=len)
         if not named or text.lower().startswith("sep=") or _lacking(named, required, aliases):
@@ -268,7 +268,7 @@ def _json_rows(
                 f"{where}, line {line}: not a JSON object{cause}; "
                 "JSON Lines has one whole object on each line, with no array around them"
             )
-        values = {_column_name(key): value for key, value in record.items()}
+        values = {column_name(key): value for key, value in record.items()}
         row = Row(where, line, _renamed(values, _renames(values, aliases)))
         if not all(name in values for name in required):
             raise row.error(f"no key {_lacking(values, required, aliases)}")

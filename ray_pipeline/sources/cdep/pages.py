@@ -18,7 +18,8 @@ _CONTENT = "//*[@id='olddiv' or @id='pageContent' or contains(@class, 'resurse-l
 _TITLES = ("//*[contains(@class, 'box-title')]//h3", "//span[@class='headline']")
 _PLAYER_CALL = re.compile(r"""loadintoIframe\s*\(.*?["']([^"']*[/?.][^"']*)["']""", re.IGNORECASE)
 _PLAYER_LINK = re.compile(r"jwplayer\?|\.ram\b|\.(mp4|m4v|m4a|mp3|webm|flv|m3u8)($|\?)", re.I)
-_PART_OF_SITTING = re.compile(r"\b(IDM|NRO):")
+# One item or speech; or the live broadcast, which every page's menu links.
+_NOT_THE_SITTING = re.compile(r"\b(IDM|NRO):|\b(broadcast|direct|live)\d*(\.\w+)?($|&)")
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Document:
         for link in links:
             with contextlib.suppress(ValueError):
                 url = urljoin(self.url, link.strip())
-                if not _PART_OF_SITTING.search(url):
+                if not _NOT_THE_SITTING.search(url):
                     by_stream.setdefault(_query(url).get("stream", url), url)
         return list(by_stream.values())
 

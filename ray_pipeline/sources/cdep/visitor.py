@@ -3,10 +3,10 @@
 import base64
 import hashlib
 import json
-import time
 import zlib
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
+from time import monotonic, sleep
 from typing import Any, Self
 from urllib.parse import urljoin
 
@@ -100,5 +100,5 @@ class Visitor:
     def _wait(self, web: Web, asked_s: float = 0.0) -> None:
         least_s = _PUBLIC_INTERVAL_S if web.trail.met_public else 0.0
         interval_s = max(self.settings.interval_s, asked_s, least_s)
-        time.sleep(max(0.0, self.last_request_at + interval_s - time.monotonic()))
-        self.last_request_at = time.monotonic()
+        sleep(max(0.0, self.last_request_at + interval_s - monotonic()))
+        self.last_request_at = monotonic()

@@ -41,7 +41,7 @@ def fetch(url: str, web: Web, scratch: Path) -> Path:
         check_size = partial(_check_size, settings=web.settings)
         retried(partial(players.fetch_segments, media, web, target, check_size, found))
     elif isinstance(retried(partial(_fetch_file, media.url, media.headers, web, target)), Page):
-        raise FetchError(f"the page's media, {media.url}, is another page", Reason.NOT_AUDIO)
+        raise FetchError(f"no audio or video was found: {media.url} is a page", Reason.NOT_AUDIO)
     return target
 
 

@@ -6,9 +6,9 @@ import importlib.metadata
 import logging
 import re
 import socket
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from time import monotonic, sleep, time
 from typing import Any, Self, TypeVar
 
 import requests
@@ -96,7 +96,7 @@ class Web:
         self.session.close()
 
     def start_clock(self) -> None:
-        self.deadline = time.monotonic() + self.settings.max_hours * 3600
+        self.deadline = monotonic() + self.settings.max_hours * 3600
 
     def check(self, url: str) -> None:
         """Raise unless `url` may come next on this trail. Nothing is sent to it."""
@@ -146,7 +146,7 @@ class Web:
 
     def read_some(self, response: requests.Response, size: int = CHUNK_BYTES) -> bytes:
         """What has arrived of the body; empty at its end."""
-        if time.monotonic() > self.deadline:
+        if monotonic() > self.deadline:
             hours = self.settings.max_hours
             raise OutOfTimeError(f"not done in {hours:g} h (download.max_hours)", Reason.OVER_LIMIT)
         with _translated():
@@ -183,7 +183,7 @@ def with_retries(
             backoff_s = min(settings.backoff_s * 2 ** (failures - 1), _MAX_WAIT_S)
             wait_s = max(backoff_s, error.retry_after_s)
             log.info("%s; trying again in %.3g s", error, wait_s)
-            time.sleep(wait_s)
+            sleep(wait_s)
 
 
 def status_line(response: requests.Response) -> str:
@@ -195,7 +195,7 @@ def _retry_after_s(response: requests.Response) -> float:
     if value.isdecimal():
         return float(value)
     date = email.utils.parsedate_tz(value)
-    return email.utils.mktime_tz(date) - time.time() if date else 0.0
+    return email.utils.mktime_tz(date) - time() if date else 0.0
 
 
 @contextlib.contextmanager
