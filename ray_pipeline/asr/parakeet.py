@@ -13,16 +13,27 @@ from ray_pipeline.asr.parakeet_encoder import ParakeetEncoder
 from ray_pipeline.asr.torch_layers import Checkpoint
 from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds, Word
 
+# In Romanian the model often leaves these letters out ("poziia", "aa") and ranks the right token
+# a little lower. This much is added to the score of every token that has one.
+_DROPPED_LETTERS = frozenset("șțȘȚ")
+_DROPPED_LETTER_BONUS = 6.0
+
 
 class ParakeetEngine:
     @torch.inference_mode()
-    def __init__(self, folder: Path, *, precision: str, threads: int) -> None:
+    def __init__(
+        self, folder: Path, *, precision: str, threads: int, language: str | None = None
+    ) -> None:
         torch.set_num_threads(threads)
         weights = Checkpoint(folder, precision)
         config = weights.settings("config.json")
         self._tokenizer = weights.tokenizer()
         self.encoder = ParakeetEncoder(weights, config["encoder_config"])
         self.decoder = ParakeetDecoder(weights, config)
+        if language == "ro":
+            vocabulary = self._tokenizer.get_vocab().items()
+            tokens = [token for text, token in vocabulary if _DROPPED_LETTERS.intersection(text)]
+            self.decoder.favour(tokens, _DROPPED_LETTER_BONUS)
         # A decoder step costs much the same for one item as for many, so batches are large.
         # The encoder takes them in groups that fill a GPU, or that fit a CPU's cache.
         on_gpu = weights.device.type == "cuda"

@@ -44,6 +44,11 @@ class ParakeetDecoder:
             for steps, first in zip(np.concatenate(found).swapaxes(0, 1), firsts, strict=True)
         ]
 
+    def favour(self, tokens: list[int], bonus: float) -> None:
+        """Raise these tokens' scores from now on."""
+        assert self._joint.bias is not None
+        self._joint.bias[tokens] += bonus
+
     def _padded(self, rows: int) -> int:
         return -(-rows // self._row_step) * self._row_step
 
