@@ -2,7 +2,7 @@
 
 import argparse
 import functools
-import posixpath
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +16,8 @@ from ray_pipeline.cluster.kuberay.rayjob import make_rayjob
 from ray_pipeline.cluster.kuberay.settings import DEFAULT_NAMESPACE, VOLUME_PATH, Submission
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.recipes.loading import validated
+from ray_pipeline.recipes.recipe import load_recipe
+from ray_pipeline.storage import Location
 
 # Setting: what argparse needs for its option. Help and defaults come from the setting.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -106,7 +108,7 @@ def _submit(args: argparse.Namespace) -> None:
     submission = validated(Submission, given | {"namespace": args.namespace}, "submit")
     rayjob = make_rayjob(words[0], words[1:], submission)
     if words[0] in main.COMMANDS:  # a mistake shows now, and not once a cluster has started
-        _check_paths(main.parse(words), has_volume=bool(submission.volume))
+        _check_job(main.parse(words), has_volume=bool(submission.volume))
     if args.dry_run:
         yaml.safe_dump(rayjob, sys.stdout, sort_keys=False, allow_unicode=True, width=sys.maxsize)
         return
@@ -126,16 +128,22 @@ def _take_late_options(args: argparse.Namespace) -> list[str]:
     return [*words, *args.job[end + 1 :]]
 
 
-def _check_paths(job: argparse.Namespace, *, has_volume: bool) -> None:
+def _check_job(job: argparse.Namespace, *, has_volume: bool) -> None:
+    def is_in_pods(path: str) -> bool:
+        place = Location.of(path)
+        on_volume = os.path.isabs(path) and f"{place}/".startswith(f"{VOLUME_PATH}/")
+        return not place.is_local or (has_volume and on_volume)
+
     for argument in _PATH_ARGUMENTS:
         value = getattr(job, argument, None) or []
         for path in map(str, value if isinstance(value, list) else [value]):
-            on_volume = f"{posixpath.normpath(path)}/".startswith(f"{VOLUME_PATH}/")
-            if "://" not in path and not (has_volume and on_volume):
+            if not is_in_pods(path):
                 raise UsageError(
                     f"{path} is a local path, which the pods cannot see or would lose: use s3://, "
                     f"or --volume CLAIM and a path under {VOLUME_PATH}"
                 )
+    if job.command == "build" and not is_in_pods(job.recipe):
+        load_recipe(job.recipe, job.overrides)
 
 
 def _follow(kuberay: KubeRay, name: str) -> None:
