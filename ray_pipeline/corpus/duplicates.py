@@ -156,9 +156,18 @@ def _steady_stretches(
         needed = max(
             _MIN_ANCHORS, _MIN_STEADY * len(np.unique(time[nearby])), _MIN_DENSITY * possible
         )
-        if len(matched) >= needed:
+        if len(matched) >= needed and not _drifts(time[nearby], offset[nearby]):
             yield _widened(matched, comparable)
         offset, time = offset[error > _WANDER_S], time[error > _WANDER_S]
+
+
+def _drifts(time: Floats, offset: Floats) -> bool:
+    """A reader's errors in timing are each on their own. Differences in pace add up."""
+    error = np.clip(offset[np.argsort(time)] - np.median(offset), -_MAX_JITTER_S, _MAX_JITTER_S)
+    if np.median(np.abs(error)) <= _MIN_JITTER_S / 1.5:
+        return False
+    # For independent errors this ratio is 0.7 or less; for a wandering offset it is well over 1.
+    return bool(np.abs(error).mean() > 0.9 * np.abs(np.diff(error)).mean())
 
 
 def _widened(matched: Floats, comparable: Floats) -> tuple[float, float]:

@@ -24,11 +24,15 @@ REQUESTS_AT_ONCE = 16
 
 
 def write_json(where: Location, content: Mapping[str, Any], indent: int | None = None) -> None:
-    where.write(json_bytes(content, indent))
+    versioned = {"format": FORMAT, "version": VERSION, **content}
+    where.write(json.dumps(versioned, indent=indent).encode())
 
 
-def json_bytes(content: Mapping[str, Any], indent: int | None = None) -> bytes:
-    return json.dumps({"format": FORMAT, "version": VERSION, **content}, indent=indent).encode()
+def is_written_by_vorba(json_file: Location) -> bool:
+    try:
+        return json_file.exists() and json.loads(json_file.read())["format"] == FORMAT
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
 def read_json(where: Location) -> dict[str, Any]:

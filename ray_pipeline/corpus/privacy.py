@@ -7,12 +7,17 @@ from urllib.parse import unquote
 
 T = TypeVar("T")
 
-_URL = re.compile(r"""\b([a-zA-Z][a-zA-Z0-9+.-]{0,15}://)(?:[^\s/]*@)?([^\s?#]*)([?#][^\s"<>]*)?""")
+_URL = re.compile(
+    r"""\b([a-zA-Z][a-zA-Z0-9+.-]{0,15}://)(?:[^\s/?#]*@)?([^\s?#]*)([?#][^\s"<>]*)?"""
+)
 _SECRET_NAME = re.compile("sig|token|secret|passw|pwd|auth|cred|key|hmac|policy|session|jwt", re.I)
 _SECRET_SETTING = re.compile(r"(^|[_-])(token|secret|password|authorization|cookie)$", re.I)
 # A short value such as ?v=ID says which recording it is. A long one may be a secret of any name.
 _LONGEST_PLAIN_VALUE = 12
-_LOCAL_FOLDERS = re.compile(r"""(?:(?<![^\s'"(=])(?:file://)?/|\b(?:s3|gs)://)(?:[^/\n]*/)+""")
+# The folders of a path in running text. They may hold spaces, but not the start of another path.
+_LOCAL_FOLDERS = re.compile(
+    r"""(?:(?<![^\s'"`(\[=,])/(?=\S)|\b(?:file|s3|gs)://)(?:(?:[^/\n|`"]*[^/\s|`":])?/)+"""
+)
 
 
 def without_secrets(value: T) -> T:
@@ -23,6 +28,12 @@ def without_secrets(value: T) -> T:
 def without_local_paths(value: T) -> T:
     """As `without_secrets`, and each path on a disk or in a bucket is cut to its last name."""
     return cast(T, _rewritten(value, lambda s: _LOCAL_FOLDERS.sub("", _text_without_secrets(s))))
+
+
+def last_name(recording: str) -> str:
+    """A web address as it is; of a path on a disk or in a bucket, only the file's name."""
+    is_web = recording.lower().startswith(("http://", "https://"))
+    return recording if is_web else recording.rsplit("/", 1)[-1]
 
 
 def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
@@ -47,6 +58,8 @@ def _text_without_secrets(text: str) -> str:
 
 def _plain_url(url: re.Match[str]) -> str:
     scheme, place, rest = url.groups("")
+    if scheme.lower() == "s3://":  # has no query: ? and # are part of the object's name
+        return scheme + place + rest
     query = rest.partition("#")[0].removeprefix("?")
     parameters = [part.partition("=") for part in query.split("&") if part]
     if any(_SECRET_NAME.search(unquote(name)) for name, _, _ in parameters):

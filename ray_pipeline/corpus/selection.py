@@ -1,7 +1,7 @@
 """Decide every clip: kept in a split, or rejected for one reason. Metadata is all it sees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ray_pipeline.clips.filters import failures, measurement
 from ray_pipeline.corpus.duplicates import Copy, copied_clips, find_copies
 from ray_pipeline.corpus.metadata import Metadata
+from ray_pipeline.corpus.privacy import without_secrets
 from ray_pipeline.corpus.schema import SPLITS
 from ray_pipeline.corpus.settings import PublishSettings
 from ray_pipeline.corpus.splits import TEST, Candidates, Published, assign_splits
@@ -57,7 +58,8 @@ def select(
     clips = metadata.clips
     recording = recording_indices(clips, recordings)
     declared = np.array([_declared_split(r) for r in recordings], np.int8)[recording]
-    spoken = assign_speakers(clips, metadata.voices, recordings, settings.speakers, assignments)
+    shown = [replace(r, uri=without_secrets(r.uri)) for r in recordings]  # speakers.csv names them
+    spoken = assign_speakers(clips, metadata.voices, shown, settings.speakers, assignments)
     copies = _copies(metadata, recordings, endings, recording) if settings.drop_duplicates else []
 
     stored = to_codes(clips["reason"], REASONS)

@@ -1,12 +1,15 @@
 """Settings that `publish` applies. Changing one loads no model."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import Field, model_validator
 
 from ray_pipeline.reference.settings import ReferenceSettings
 from ray_pipeline.settings import Settings
 from ray_pipeline.speakers.settings import SpeakerSettings
+
+Format: TypeAlias = Literal["nemo", "lhotse", "audiofolder", "ljspeech"]
+FORMATS: tuple[Format, ...] = get_args(Format)
 
 
 class FilterSettings(Settings):
@@ -89,3 +92,32 @@ class PublishSettings(Settings):
     """Other corpora. Their test transcripts are left out of train and validation."""
     shard_mb: float = Field(default=500.0, gt=0, le=1500)
     """The most audio in one Parquet file."""
+
+
+class ExportSettings(Settings):
+    format: Format
+    """The layout to write."""
+    splits: tuple[Literal["train", "validation", "test"], ...] = ()
+    """The splits to export. An empty list means all."""
+    speakers: tuple[str, ...] = ()
+    """The speakers to export. An empty list means all."""
+    sample_rate: int | None = Field(default=None, ge=8000, le=192_000)
+    """Resample to this rate. Null keeps the stored one."""
+    loudness_lufs: float | None = Field(default=None, ge=-70, le=0)
+    """Bring each clip to this loudness, as far as it can go without clipping."""
+    min_bandwidth_hz: float | None = Field(default=None, ge=0)
+    """Leave out clips of less real bandwidth."""
+    audio: Literal["wav", "flac"] | None = None
+    """Null means WAV for NeMo and LJSpeech, and FLAC for the others."""
+    text: Literal["written", "normalized"] = "written"
+    """Which form of the transcript goes in the format's main text field."""
+
+    @property
+    def audio_suffix(self) -> str:
+        return self.audio or ("wav" if self.format in ("nemo", "ljspeech") else "flac")
+
+    @model_validator(mode="after")
+    def _ljspeech_is_wav(self) -> Self:
+        if self.format == "ljspeech" and self.audio_suffix != "wav":
+            raise ValueError("LJSpeech's readers take only WAV files")
+        return self

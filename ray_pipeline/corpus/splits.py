@@ -5,6 +5,7 @@ shares are met; few speakers are in more than one split.
 """
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,8 @@ TRAIN, VALIDATION, TEST = range(3)  # schema.SPLITS; where two are claimed, the 
 # whole, which leaves train within two points.
 _TOLERANCE = 0.009
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+_Bounds: TypeAlias = tuple[float, float, float]  # the least, the wanted and the most seconds to add
 
 
 @dataclass(frozen=True)
@@ -139,25 +142,20 @@ def _hold_out(
             min(missing_s + slack_s, missing_s + cap_s - target_s),
         )
         free = present & (split == NONE)
-        split[_choose(texts, free, repeated, here, elsewhere, bounds)] = held
+        divided = np.bincount(party, place > TRAIN) > 0
+        chosen = _whole_speakers(texts, free & ~repeated, here, elsewhere, bounds)
+        split[_topped_up(chosen, texts, free, repeated, divided, bounds)] = held
         free = np.flatnonzero(present & (split == NONE))
         if len(free) and not (present & (split == held)).any():
             split[free[np.lexsort((texts.seconds[free], repeated[free]))[0]]] = held
 
 
-def _choose(
-    texts: _Texts,
-    free: Mask,
-    repeated: Mask,
-    here: Floats,
-    elsewhere: Floats,
-    bounds: tuple[float, float, float],
+def _whole_speakers(
+    texts: _Texts, rare: Mask, here: Floats, elsewhere: Floats, bounds: _Bounds
 ) -> Mask:
-    """Free transcripts whose seconds come to between the least and the most of `bounds`."""
+    """The transcripts of as many speakers as fit. `here` and `elsewhere` are seconds by party."""
     least_s, wanted_s, most_s = bounds
-    chosen = np.zeros(len(free), bool)
-    rare = free & ~repeated
-
+    chosen = np.zeros(len(rare), bool)
     # Whole circles of speakers first, then whole speakers, without what others say too.
     for unit_of_party, usable in (
         (texts.circle, rare),
@@ -181,16 +179,24 @@ def _choose(
         units = max(fits, key=lambda fit: min(unit_s[fit].sum(), least_s - taken_s))
         chosen[rows[np.isin(unit, units)]] = True
         if texts.seconds[chosen].sum() >= least_s:
-            return chosen
+            break
+    return chosen
 
-    # The rest comes from as few speakers as possible: those already divided, then the largest.
+
+def _topped_up(
+    chosen: Mask, texts: _Texts, free: Mask, repeated: Mask, divided: Mask, bounds: _Bounds
+) -> Mask:
+    """The rest comes from as few speakers as possible: those already divided, then the largest."""
+    least_s, wanted_s, most_s = bounds
+    if texts.seconds[chosen].sum() >= least_s:
+        return chosen
     rows = np.flatnonzero(free & ~chosen)
     owner = texts.party[rows]
-    free_s = np.bincount(owner, texts.seconds[rows], len(here))
+    free_s = np.bincount(owner, texts.seconds[rows], len(divided))
     often = np.where(repeated[rows], texts.said[rows], 0)
-    keys = (texts.draw[rows], owner, -free_s[owner], here[owner] == 0)
+    keys = (texts.draw[rows], owner, -free_s[owner], ~divided[owner])
     order = rows[np.lexsort((*keys, texts.shared[rows], often))]
-    for usable, goal_s in ((rare, wanted_s), (free, least_s)):
+    for usable, goal_s in ((~repeated, wanted_s), (free, least_s)):
         taken_s = texts.seconds[chosen].sum()
         if taken_s < least_s:
             left = order[usable[order] & ~chosen[order]]

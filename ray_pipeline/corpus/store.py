@@ -6,7 +6,6 @@ work/KEY/pieces/ID.INDEX.arrow  a committed piece
 work/KEY/endings/ID.json        a recording's end marker
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +17,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ray_pipeline.corpus import schema
-from ray_pipeline.corpus.files import REQUESTS_AT_ONCE, read_each, read_json, write_json
+from ray_pipeline.corpus.files import (
+    REQUESTS_AT_ONCE,
+    is_written_by_vorba,
+    read_each,
+    read_json,
+    write_json,
+)
 from ray_pipeline.corpus.privacy import without_secrets
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.records import Clip, Ending, Piece, Reason, Recording, Span, Speech
@@ -137,7 +142,7 @@ def load_build(corpus: Location) -> BuildInfo | None:
 
 
 def is_corpus(folder: Location) -> bool:
-    return any(_written_by_vorba(folder / name) for name in _SIGNS_OF_A_CORPUS)
+    return any(is_written_by_vorba(folder / name) for name in _SIGNS_OF_A_CORPUS)
 
 
 def claim_folder(corpus: Location) -> None:
@@ -164,13 +169,6 @@ def nested_rows(pieces: pa.Table, column: str) -> pa.Table:
     return pa.Table.from_arrays(
         [*owners.columns, *rows.flatten()], [*owners.column_names, *rows.type.names]
     )
-
-
-def _written_by_vorba(file: Location) -> bool:
-    try:
-        return bool(json.loads(file.read())["format"] == schema.FORMAT)
-    except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
-        return False
 
 
 def _files(folder: Location, suffix: str) -> list[Location]:

@@ -43,5 +43,5 @@ def test_a_corpus_that_kept_nothing_does_not_load_as_its_rejects(tmp_path):
     build = Build(tmp_path / "corpus")
     build.add("a", clips(3, agreement=0.5))
     assert build.publish().failure == "no clip was kept"
-    with pytest.raises(FileNotFoundError, match="No .* data files"):
+    with pytest.raises(FileNotFoundError, match=r"No .* data files"):
         load(build.corpus, tmp_path / "cache")

@@ -4,9 +4,9 @@ import base64
 import hashlib
 import importlib.util
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +38,22 @@ def write_report(where: str | os.PathLike[str] | Location, out: Location | None 
     """Write the corpus's report, by default to its report.html."""
     corpus = open_corpus(where)
     out = out or corpus.location / "report.html"
-    out.write(render_report(corpus).encode())
+    shards, counts, clips = _measurements(corpus)
+    fetch = partial(samples.fetch_rows, corpus, shards, counts)
+    out.write(render_report(corpus, clips, corpus.recordings(), fetch).encode())
     return out
 
 
-def render_report(corpus: Corpus) -> str:
+def render_report(
+    corpus: Corpus,
+    clips: pa.Table,
+    recordings: pa.Table,
+    fetch: Callable[[Iterable[int]], dict[int, samples.Row]],
+) -> str:
+    """`clips` has the measurements of everything cut, and `fetch` gives some of its rows whole."""
     summary = corpus.summary
     settings = publish_part(summary.build.recipe)
     limits = limits_of(settings)
-    shards, counts, clips = _measurements(corpus)
     reasons = to_codes(clips["reason"], REASONS)
 
     heard = summary.speakers[: samples.SPEAKERS_HEARD]
@@ -55,7 +62,7 @@ def render_report(corpus: Corpus) -> str:
     typical = samples.pick_by_speaker(clips, reasons, names)
     by_speaker = {s["speaker"]: _speaker_rows(s, typical) for s in heard}
     uses = [*by_outcome.values(), *([*rows.values()] for rows in by_speaker.values())]
-    rows = samples.fetch_rows(corpus, shards, counts, (row for use in uses for row in use))
+    rows = fetch(row for use in uses for row in use)
     sources = samples.audio_sources(rows, uses)
 
     charts = histograms(clips, reasons, settings)
@@ -70,7 +77,7 @@ def render_report(corpus: Corpus) -> str:
         charts=charts,
         chart_data=[asdict(chart) for chart in charts],
         capped=bool(settings.max_speaker_hours or settings.speaker_hours or settings.exclude),
-        files=_notable_files(corpus.recordings()),
+        files=_notable_files(recordings),
         bottleneck=bottleneck(summary),
         recipe=yaml.safe_dump(summary.build.recipe, allow_unicode=True, sort_keys=False),
         scripts=scripts,
@@ -80,6 +87,7 @@ def render_report(corpus: Corpus) -> str:
     )
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
