@@ -1,5 +1,6 @@
 """Edit alignment of two word sequences."""
 
+import itertools
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -40,13 +41,23 @@ def align_words(a: Sequence[str], b: Sequence[str]) -> list[Pair]:
     return pairs + _by_spelling(gap, a, b)
 
 
-def _by_spelling(gap: list[Pair], a: Sequence[str], b: Sequence[str]) -> list[Pair]:
+def pair_up(a: Sequence[str], b: Sequence[str]) -> list[Pair]:
+    """Like `align_words`, but every word of the shorter side gets a partner."""
+    in_order: list[Pair] = list(itertools.zip_longest(range(len(a)), range(len(b))))
+    if len(a) == len(b):
+        return in_order
+    return _by_spelling(in_order, a, b, unlike_cost=1 / (len(a) + len(b)))
+
+
+def _by_spelling(
+    gap: list[Pair], a: Sequence[str], b: Sequence[str], unlike_cost: float = _UNLIKE_COST
+) -> list[Pair]:
     left = [i for i, _ in gap if i is not None]
     right = [j for _, j in gap if j is not None]
     if not 1 < len(left) * len(right) <= _MAX_CELLS:
         return gap
     swaps = [
-        [_UNLIKE_COST * Levenshtein.normalized_distance(a[i], b[j]) for j in right] for i in left
+        [unlike_cost * Levenshtein.normalized_distance(a[i], b[j]) for j in right] for i in left
     ]
     costs = [[float(column) for column in range(len(right) + 1)]]
     for swap_row in swaps:

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ray_pipeline.text.characters import plain_words, tidy
 from ray_pipeline.text.spoken import Expression, Grammar, Spoken, find_expressions, usual
@@ -34,9 +34,13 @@ def spoken_parts(text: str, language: str) -> tuple[Spoken, ...]:
     """Plain words and expressions by turns: the parts at odd indices are the expressions."""
     language = base_language(language)
     text = without_notes(tidy(text, language))
+    return parts_around(expressions(text, language), text, language)
+
+
+def parts_around(found: Iterable[Expression], text: str, language: str) -> tuple[Spoken, ...]:
     parts: list[Spoken] = []
     position = 0
-    for expression in expressions(text, language):
+    for expression in found:
         parts += written_words(text[position : expression.start], language), expression.spoken
         position = expression.end
     return (*parts, written_words(text[position:], language))
@@ -61,6 +65,12 @@ def written_words(text: str, language: str) -> str:
     if grammar and not grammar.respellings.keys().isdisjoint(words):
         words = [grammar.respellings.get(word, word) for word in words]
     return " ".join(words)
+
+
+def number_words(language: str) -> frozenset[str]:
+    """The words that cardinals, ordinals and decimals are made of."""
+    grammar = _grammar(language)
+    return grammar.number_words if grammar else frozenset()
 
 
 @functools.cache

@@ -37,6 +37,14 @@ def usual(spoken: Spoken) -> str:
     return " ".join(filter(None, map(usual, spoken)))
 
 
+def vocabulary(spoken: Spoken) -> frozenset[str]:
+    """Every word of every form."""
+    if isinstance(spoken, str):
+        return frozenset(spoken.split())
+    parts = spoken.forms if isinstance(spoken, Either) else spoken
+    return frozenset().union(*map(vocabulary, parts))
+
+
 def with_last_word(spoken: Spoken, change: Callable[[str], str]) -> Spoken:
     """The same forms with another ending."""
     if isinstance(spoken, Either):
@@ -90,6 +98,7 @@ class Grammar:
 
     trigger: re.Pattern[str]  # where an expression may start; its group's name picks the rules
     rules: Mapping[str, Sequence[Rule]]
+    number_words: frozenset[str]
     respellings: Mapping[str, str] = field(default_factory=dict)  # whole words, in any context
 
 
@@ -115,6 +124,10 @@ def words_before(match: re.Match[str], count: int) -> list[str]:
     """The nearest words and marks, as written and in order, padded on the left with ""."""
     found = _CONTEXT_WORD.findall(text_before(match))
     return ([""] * count + found)[-count:]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def word_before(match: re.Match[str]) -> str:

@@ -1,7 +1,9 @@
 """Two texts of the same speech may write a number differently and both be right."""
 
 import bisect
-from collections.abc import Sequence
+import itertools
+import re
+from collections.abc import Iterable, Sequence
 
 from rapidfuzz.distance import Levenshtein
 
@@ -9,28 +11,29 @@ from ray_pipeline.text.characters import tidy
 from ray_pipeline.text.normalize import (
     base_language,
     expressions,
+    parts_around,
     spoken_parts,
     without_notes,
     written_words,
 )
-from ray_pipeline.text.spoken import Spoken, match_ends, usual
+from ray_pipeline.text.sentences import sentence_ends
+from ray_pipeline.text.spoken import Expression, Spoken, match_ends, usual
 
 _CONTEXT_WORDS = 4
-_SENTENCE_MARKS = (".", "?", "!")
+_MOST_WINDOW_WORDS = 200  # with no equal words for this long, the texts are unrelated here
+_OPENERS = ' „“"«(-–—'
+_JOINT = re.compile(r"\.? *\(?| *\) *")
+_GLUE = re.compile(r"(?<=[\w.%])-?$|(?<= )['’]$")  # "COVID-19", "A4", "anii '90"
 
 
 def normalize_pair(a: str, b: str, language: str = "ro") -> tuple[str, str]:
     """Both texts normalised, each number in the form that the other text has, if that is right."""
-    return reconcile(spoken_parts(a, language), spoken_parts(b, language))
-
-
-def reconcile(a: Sequence[Spoken], b: Sequence[Spoken]) -> tuple[str, str]:
-    """`normalize_pair` on the results of `spoken_parts`."""
-    left, right = usual(tuple(a)), usual(tuple(b))
-    if left != right and len(b) > 1:
-        right = _said_like(b, left)
-    if left != right and len(a) > 1:
-        left = _said_like(a, right)
+    a_parts, b_parts = spoken_parts(a, language), spoken_parts(b, language)
+    left, right = usual(a_parts), usual(b_parts)
+    if left != right and len(b_parts) > 1:
+        right = _said_like(b_parts, left)
+    if left != right and len(a_parts) > 1:
+        left = _said_like(a_parts, right)
     return left, right
 
 
@@ -43,30 +46,47 @@ def prefer_spoken_numbers(label: str, other_reading: str, language: str = "ro") 
     text = tidy(label, language)
     if not any(map(str.isdigit, text)):
         return label
-    found = list(expressions(without_notes(text), language))
-    parts = spoken_parts(text, language)
+    said = without_notes(text)
+    phrases = _phrases(expressions(said, language), said)
     # Its own digits are left unread: they say nothing of how the number was spoken.
     other = written_words(without_notes(tidy(other_reading, language)), language)
+    forms = _heard_forms(parts_around(phrases, said, language), other)
     result, position = "", 0
-    for expression, heard in zip(found, _heard_forms(parts, other), strict=True):
-        written = text[expression.start : expression.end]
+    for phrase, heard in zip(phrases, forms, strict=True):
+        written = text[phrase.start : phrase.end]
         if heard and any(map(str.isdigit, written)):
-            result += text[position : expression.start]
-            position = expression.end
-            result += _in_place(heard, written, result, text[position : position + 1])
+            result += text[position : phrase.start]
+            result = _continued(result, heard, written, language)
+            position = phrase.end
+            following = text[position : position + 1]
+            if following == ")" and written.count("(") > written.count(")"):
+                position += 1
+            elif following.isalnum() or following == "-":
+                result += " "
     return result + text[position:] if position else label
 
 
-def _in_place(heard: str, written: str, before: str, after: str) -> str:
-    """Keep the capitals of names, start a sentence with one, and stay apart from other words."""
-    capitalised = {word.lower(): word for word in written.split() if word.istitle()}
-    words = " ".join(capitalised.get(word, word) for word in heard.split())
-    earlier = before.rstrip(' „“"«(-–—')
-    last_word = earlier.rpartition(" ")[2]
-    is_abbreviation = last_word.endswith(".") and len(last_word) <= len("alin.")
-    if not earlier or (earlier.endswith(_SENTENCE_MARKS) and not is_abbreviation):
-        words = words[0].upper() + words[1:]
-    return " " * (before[-1:].isalnum() or before[-1:] == ".") + words + " " * after.isalnum()
+def _phrases(found: Iterable[Expression], text: str) -> list[Expression]:
+    """Join expressions that touch: half of "art. 5" or "95/2006" in words would not read right."""
+    phrases: list[Expression] = []
+    for each in found:
+        if phrases and _JOINT.fullmatch(text, phrases[-1].end, each.start):
+            earlier = phrases.pop()
+            parts = earlier.spoken if isinstance(earlier.spoken, tuple) else (earlier.spoken,)
+            each = Expression(earlier.start, each.end, (*parts, each.spoken))
+        phrases.append(each)
+    return phrases
+
+
+def _continued(before: str, heard: str, written: str, language: str) -> str:
+    """The text so far, then the heard words, with a capital where they start a sentence."""
+    earlier = before[-100:].rstrip(_OPENERS).split()
+    starts_sentence = not earlier or len(earlier) in sentence_ends([*earlier, "X"], language)
+    if starts_sentence or written[0].isupper():
+        heard = heard[0].upper() + heard[1:]
+    if glue := _GLUE.search(before, max(0, len(before) - 1)):
+        before = before[: glue.start()].rstrip() + " "
+    return before + heard
 
 
 def _said_like(parts: Sequence[Spoken], other: str) -> str:
@@ -105,12 +125,17 @@ def _heard_forms(parts: Sequence[Spoken], other: str) -> list[str | None]:
 def _best_form(
     spoken: Spoken, before: list[str], after: list[str], window: list[str]
 ) -> str | None:
+    if len(window) > _MOST_WINDOW_WORDS:
+        return None
     forms = {
         tuple(window[start:end])
         for start in range(len(window))
         for end in match_ends(spoken, window, start)
         if end > start
     }
+    # Saying nothing is a form too ("95/2006"), where its two neighbours were heard side by side.
+    if (*before[-1:], *after[:1]) in itertools.pairwise(window) and 0 in match_ends(spoken, [], 0):
+        forms.add(())
     if not forms:
         return None
 
@@ -118,10 +143,7 @@ def _best_form(
         return Levenshtein.distance([*before, *form, *after], window)
 
     best = min(forms, key=lambda form: (distance(form), -len(form), form))
-    # A form that occurs nearby, but not at this place, does no better than a word never said.
-    is_in_place = distance(best) < distance(["?"] * len(best))
-    return (
-        " ".join(best)
-        if is_in_place and distance(best) <= distance(usual(spoken).split())
-        else None
-    )
+    # A form that occurs nearby, but not at this place, does no better than words never said.
+    is_in_place = not best or distance(best) < distance(["?"] * len(best))
+    is_no_worse = distance(best) <= distance(usual(spoken).split())
+    return " ".join(best) if is_in_place and is_no_worse else None

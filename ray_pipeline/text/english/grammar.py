@@ -3,6 +3,7 @@
 import re
 
 from ray_pipeline.text.english.numerals import (
+    NUMBER_WORDS,
     cardinal,
     digit_by_digit,
     numeral,
@@ -19,13 +20,14 @@ from ray_pipeline.text.spoken import (
     rule,
     text_after,
     word_before,
+    word_set,
 )
 
 _WHOLE = r"[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+"
 _NUMBER = rf"(?P<whole>{_WHOLE})(?:\.(?P<decimals>\d+))?"
-_MONTHS = frozenset(
-    "january february march april may june july august september october november december".split()
-)
+_MONTHS = word_set("""
+    january february march april may june july august september october november december
+    """)
 _CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents")}
 _PERCENT = either("percent", "per cent")
 _UNITS = {
@@ -39,11 +41,11 @@ _UNITS = {
     "°": ("degree",),
 }
 _SYMBOLS = {"&": "and", "%": _PERCENT, "+": "plus", "=": "equals", "@": "at"}
-_NUMBERED = frozenset("chapter part book volume act scene section war article".split())
-_RULERS = frozenset(
-    """henry george edward william charles james richard elizabeth louis philip frederick john
-    paul pius leo napoleon alexander nicholas peter ludwig""".split()
-)
+_NUMBERED = word_set("chapter part book volume act scene section war article")
+_RULERS = word_set("""
+    henry george edward william charles james richard elizabeth louis philip frederick john paul
+    pius leo napoleon alexander nicholas peter ludwig
+    """)
 _RESPELLINGS = {
     "mr": "mister",
     "mrs": "missus",
@@ -176,5 +178,6 @@ GRAMMAR = Grammar(
         "symbol": (_money, _symbol, _minus),
         "word": (_dotted, _abbreviation, _roman),
     },
+    number_words=NUMBER_WORDS,
     respellings=_RESPELLINGS,
 )

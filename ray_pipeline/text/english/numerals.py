@@ -2,13 +2,16 @@
 
 import functools
 
-from ray_pipeline.text.spoken import Spoken, either, optional, with_last_word
+from ray_pipeline.text.spoken import Spoken, either, optional, vocabulary, with_last_word
 
 MAX_DIGITS = 15  # longer numbers are read digit by digit
 
-SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-    fifteen sixteen seventeen eighteen nineteen""".split()
-TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+SMALL = (
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),
+    "nineteen",
+)
+TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 SCALES = {"trillion": 10**12, "billion": 10**9, "million": 10**6, "thousand": 1000, "hundred": 100}
 _ORDINALS = {
     "one": "first",
@@ -77,3 +80,7 @@ def plural(spoken: Spoken) -> Spoken:
 
 def _stem(word: str) -> str:
     return word[:-1] + "ie" if word.endswith("y") else word
+
+
+_SAMPLES = (*range(20), *range(20, 100, 10), *SCALES.values())
+NUMBER_WORDS = vocabulary(tuple((cardinal(n), ordinal(n)) for n in _SAMPLES)) - {"a"}

@@ -4,7 +4,6 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from ray_pipeline.text.romanian.lexicon import words
 from ray_pipeline.text.spoken import (
     WORD_END,
     Either,
@@ -13,6 +12,7 @@ from ray_pipeline.text.spoken import (
     rule,
     text_after,
     word_before,
+    word_set,
 )
 
 # What must follow for the letters to be the abbreviation. Normalised text has no dots, digits or
@@ -97,14 +97,14 @@ _ENTRIES = {
     """,
     _LETTER: "lit = litera | literei / literele",
 }
-_TAKE_GENITIVE = words("""
+_TAKE_GENITIVE = word_set("""
 conform potrivit contrar asupra împotriva datorită al ale ai temeiul baza sensul cadrul cuprinsul
 prevederile prevederilor dispozițiile dispozițiilor modificarea completarea abrogarea aplicarea
 respectarea încălcarea eliminarea excepția condițiile textul începutul sfârșitul mijlocul
 jumătatea cursul timpul
 """)
-_ORDINARY_WORDS = words("cap sec et")  # with no dot, these abbreviate nothing
-_SAINTS_IN_A = words("Luca Toma Sava Mina Nichita Iona")
+_ORDINARY_WORDS = word_set("cap sec et")  # with no dot, these abbreviate nothing
+_SAINTS_IN_A = word_set("Luca Toma Sava Mina Nichita Iona")
 
 
 @dataclass(frozen=True, slots=True)

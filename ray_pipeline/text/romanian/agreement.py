@@ -14,7 +14,7 @@ _PLURAL_ENDINGS = (
     (("e", "ări", "iri", "ăți", "iuni", "ii", "imi"), Gender.LIKELY_FEMININE),
     (("i",), Gender.LIKELY_MASCULINE),
 )
-_FEMININE_PLURALS = ("ături", "ituri", "cturi", "duri")  # lovituri, structuri, proceduri
+_FEMININE_PLURALS = ("ături", "ituri", "cturi", "ceduri")  # lovituri, structuri, proceduri
 _ARTICLED = ("ile", "lor", "ul", "ului", "ea", "ia")  # a noun with its article is not counted
 _VERB_ENDINGS = ("ează", "ește", "esc", "ând", "ind")
 

@@ -4,6 +4,7 @@ import re
 
 from ray_pipeline.text.characters import DASHES
 from ray_pipeline.text.romanian import abbreviations, calendar, ordinals, quantities, signs
+from ray_pipeline.text.romanian.numerals import NUMBER_WORDS
 from ray_pipeline.text.spoken import Grammar
 
 GRAMMAR = Grammar(
@@ -49,4 +50,5 @@ GRAMMAR = Grammar(
             ordinals.roman,
         ),
     },
+    number_words=NUMBER_WORDS,
 )

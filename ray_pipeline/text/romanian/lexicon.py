@@ -1,6 +1,7 @@
 """Romanian word lists: what is counted, what is numbered, and what is neither."""
 
 from ray_pipeline.text.romanian.numerals import Gender
+from ray_pipeline.text.spoken import word_set
 
 # singular/plural. A plural that two genders share (copii, membre) is under the likelier one.
 _MASCULINE = """
@@ -103,10 +104,6 @@ def _genders(column: int) -> dict[str, Gender]:
     return {pair.split("/")[column]: gender for pairs, gender in lists for pair in pairs.split()}
 
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 SINGULARS = _genders(0)
 PLURALS = _genders(1)
 
@@ -116,7 +113,7 @@ MONTHS = (
 )
 
 # A number after one of these is a name ("articolul 2 prevede"), not a count.
-MASCULINE_LABELS = words("""
+MASCULINE_LABELS = word_set("""
 anul anului anii anilor secolul secolului secolele secolelor veacul mileniul mileniului
 trimestrul trimestrului semestrul semestrului numărul numărului numerele articolul articolului
 articolele articolelor alineatul alineatului alineatele paragraful paragrafului punctul punctului
@@ -126,7 +123,7 @@ apartamentul blocul locul gradul gradului nivelul nivelului tipul stadiul pilonu
 sezonul kilometrul microfonul ordinul decretul regulamentul regulamentului congresul corpul
 nr art alin pct cap vol sec sect ap bl et par tab tel
 """)
-FEMININE_LABELS = words("""
+FEMININE_LABELS = word_set("""
 legea legii ordonanța ordonanței hotărârea hotărârii decizia deciziei directiva directivei anexa
 anexei anexele pagina paginii paginile figura figurii secțiunea secțiunii poziția poziției partea
 părții cartea scena clasa clasei clasele grupa categoria categoriei etapa etapei faza fazei ediția
@@ -136,7 +133,7 @@ og hg pag pp fig sc
 LABELS = MASCULINE_LABELS | FEMININE_LABELS
 
 # Words that often follow a number and whose ending would pass for a noun's.
-NOT_NOUNS = words("""
+NOT_NOUNS = word_set("""
 și sau ori dar iar însă ci nici deci că să ca dacă deși când cât câte cum unde care ce cine de din
 dintre dintr-un dintr-o la în într-un într-o între pe pentru peste prin printre spre despre către
 cu fără după până sub lângă asupra contra împotrivă împotriva conform potrivit privind versus plus
@@ -150,8 +147,8 @@ conține prevede stabilește privește reprezintă înseamnă arată indică rez
 intră constituie corespunde permite cuprinde crește scade
 """)
 # These stand between a number and its noun without showing its gender.
-PRENOMINALS = words("noi mari mici vechi lungi largi asemenea")
-FEMININE_PLURAL_DETERMINERS = words("""
+PRENOMINALS = word_set("noi mari mici vechi lungi largi asemenea")
+FEMININE_PLURAL_DETERMINERS = word_set("""
 cele aceste acestea acele acelea alte altele celelalte primele ultimele următoarele toate aceleași
 ele
 """)

@@ -3,7 +3,7 @@
 import functools
 from enum import Enum
 
-from ray_pipeline.text.spoken import Either, Spoken, either, optional, with_last_word
+from ray_pipeline.text.spoken import Either, Spoken, either, optional, vocabulary, with_last_word
 
 MAX_DIGITS = 15  # longer numbers are read digit by digit
 
@@ -179,3 +179,12 @@ def ordinal(number: int, *, feminine: bool) -> Spoken:
 
 def _feminine_ordinal(word: str) -> str:
     return _FEMININE_ORDINALS.get(word, word[:-1] + "ea" if word.endswith("ci") else word + "a")
+
+
+_SAMPLES = (*range(1, 20), *range(20, 100, 10), *(n * 10**e for n in (1, 2) for e in (2, 3, 6, 9)))
+NUMBER_WORDS = vocabulary(
+    tuple(
+        (cardinal(n), ordinal(n, feminine=True), ordinal(n, feminine=False), "zero virgulă")
+        for n in _SAMPLES
+    )
+) - {"o", "un", "noua"}  # these are mostly articles, and "the new"

@@ -4,7 +4,6 @@ import re
 
 from ray_pipeline.text.characters import DASHES
 from ray_pipeline.text.roman import roman_value
-from ray_pipeline.text.romanian.lexicon import words
 from ray_pipeline.text.romanian.numerals import cardinal, ordinal
 from ray_pipeline.text.romanian.quantities import as_label, is_label
 from ray_pipeline.text.spoken import (
@@ -16,22 +15,23 @@ from ray_pipeline.text.spoken import (
     text_before,
     with_last_word,
     word_before,
+    word_set,
     words_before,
 )
 
-_KINGS = words("""
+_KINGS = word_set("""
 carol ferdinand mihai mircea vlad radu ștefan bogdan petru alexandru constantin basarab ludovic
 henric filip francisc iosif frederic wilhelm napoleon nicolae george eduard richard charles iacob
 ioan paul pius benedict leon grigore mahomed mehmed murad baiazid selim soliman ramses darius otto
 leopold vladislav sigismund andrei ivan albert felipe carlos
 """)
-_QUEENS = words("elisabeta ecaterina maria isabela margareta cleopatra")
-_ALWAYS_KINGS = words("carol ferdinand napoleon")
-_TITLES = words("regele regelui regina reginei papa papei împăratul împăratului țarul sultanul")
+_QUEENS = word_set("elisabeta ecaterina maria isabela margareta cleopatra")
+_ALWAYS_KINGS = word_set("carol ferdinand napoleon")
+_TITLES = word_set("regele regelui regina reginei papa papei împăratul împăratului țarul sultanul")
 # Well-formed numerals that are far more often words, sizes or initialisms.
-_LOOKALIKES = words("C D L M CD CI CM CV DC DI DIV LI MC MD MI MIX MM ML CC CL DL MCC XL CLI")
+_LOOKALIKES = word_set("C D L M CD CI CM CV DC DI DIV LI MC MD MI MIX MM ML CC CL DL MCC XL CLI")
 # "Articolul unu", but "volumul întâi".
-_COUNTED_FROM_ONE = words("art articolul articolului anexa anexei punctul pct tipul tabelul nr")
+_COUNTED_FROM_ONE = word_set("art articolul articolului anexa anexei punctul pct tipul tabelul nr")
 _BEFORE_CLITIC = re.compile(r" +(?i:s-a|se\b|l-a|le\b)")  # "VI s-a spus"
 _AFTER_NUMERAL = re.compile(rf"\b[IVX]{{2,}} *(?:[{DASHES}]|și) *$|\b[IVX] *[{DASHES}] *$")
 _BEFORE_SURNAME = re.compile(r"\. *[A-ZĂÂÎȘȚ]")
@@ -100,7 +100,7 @@ def with_article(match: re.Match[str]) -> Spoken:
     return with_last_word(cardinal(number), joined)
 
 
-@rule(rf"[IVXLCDM]+(?![^\W_]|['’]|-(?![IVXLCDM]+\b|\d)\w)")
+@rule(r"[IVXLCDM]+(?![^\W_]|['’]|-(?![IVXLCDM]+\b|\d)\w)")
 def roman(match: re.Match[str]) -> Spoken | None:
     letters, after = match[0], text_after(match)
     value = roman_value(letters)

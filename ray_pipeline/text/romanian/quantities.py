@@ -17,15 +17,26 @@ from ray_pipeline.text.romanian.numerals import (
     takes_de,
 )
 from ray_pipeline.text.romanian.units import SCALE_PATTERN, UNIT_PATTERN, UNITS, Unit
-from ray_pipeline.text.spoken import Spoken, either, optional, rule, text_after, word_before
+from ray_pipeline.text.spoken import (
+    Spoken,
+    either,
+    optional,
+    rule,
+    text_after,
+    word_before,
+    word_set,
+)
 
 # "1.000,5", "10 000", "1,000,000.5", "3,14" and "3.14"; but "1,2,3" is a list.
 _AMOUNT = (
     r"(?P<whole>[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:,\d{3}){2,}|,\d{3}(?=\.\d))(?!\d)|\d+)"
     r"(?:(?<!\d,\d)(?<!\d,\d\d)(?P<point>[.,])(?P<decimals>\d++)(?!,\d))?"
 )
-_SCALE = rf"(?: *(?P<scale_de>de +)?(?P<scale>{SCALE_PATTERN})(?:(?<=[lnd])\.(?= *[a-z€$£]| +[A-Z]{{3}}))?)?"
-_YEAR_WORDS = lexicon.words("în din prin până după între și") | frozenset(lexicon.MONTHS)
+_SCALE = (
+    rf"(?: *(?P<scale_de>de +)?(?P<scale>{SCALE_PATTERN})"
+    r"(?:(?<=[ld])\.(?= *[a-z€$£]| +[A-Z]{3}))?)?"  # the dot of "mil. lei"
+)
+_YEAR_WORDS = word_set("în din prin până după între și") | frozenset(lexicon.MONTHS)
 _YEARS = range(1000, 2101)
 
 
@@ -93,7 +104,7 @@ class _Amount:
         return whole, either("și", ""), either(change.of_unit(small_unit), change.said())
 
 
-@rule(rf"{_AMOUNT} *(?:(?P<sign>[%‰])|la sută\b)")
+@rule(rf"{_AMOUNT} *(?P<sign>[%‰])")
 def percentage(match: re.Match[str]) -> Spoken:
     amount = _Amount.of(match)
     if match["sign"] == "‰":

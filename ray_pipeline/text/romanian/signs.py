@@ -60,7 +60,9 @@ _BETWEEN_NUMBERS: dict[str, Spoken] = {
 SIGNS = "".join([*_ALWAYS_SAID, *_BEFORE_A_NUMBER, "/^", SUPERSCRIPTS])
 JOINING_SIGNS = "".join(_BETWEEN_NUMBERS)
 
-_PARTS = dict(enumerate("doim treim pătrim cincim șesim șeptim optim noim zecim".split(), start=2))
+_PARTS = dict(
+    enumerate(("doim", "treim", "pătrim", "cincim", "șesim", "șeptim", "optim", "noim", "zecim"), 2)
+)
 _FROM_SUPERSCRIPT = str.maketrans(SUPERSCRIPTS, "0123456789")
 _AFTER_NUMBER = re.compile(r"[\d%°] *$")
 
