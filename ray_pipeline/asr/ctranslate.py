@@ -12,6 +12,7 @@ from faster_whisper.transcribe import get_suppressed_tokens
 from numpy.typing import NDArray
 
 from ray_pipeline.asr.cublas import preload_cublas
+from ray_pipeline.asr.fragments import whole_words
 from ray_pipeline.asr.models import Family, LocalModel, made_once
 from ray_pipeline.asr.protocol import WindowReading
 from ray_pipeline.errors import UsageError
@@ -102,7 +103,10 @@ class CTranslateEngine:
     ) -> list[tuple[Word, ...]]:
         frames = [len(window) // self._model.feature_extractor.hop_length for window in windows]
         aligned = self._model.find_alignment(self._tokenizer, tokens, encoded, frames)
-        return [_whole_words(fragments) for fragments in aligned]
+        return [
+            whole_words((part["word"], float(part["start"]), float(part["end"])) for part in parts)
+            for parts in aligned
+        ]
 
 
 def _compute_type(device: str, precision: str) -> str:
@@ -113,22 +117,3 @@ def _compute_type(device: str, precision: str) -> str:
     if precision not in supported:
         raise UsageError(f"precision: this {device} cannot run Whisper in {precision}; use auto")
     return precision
-
-
-def _whole_words(fragments: list[dict[str, Any]]) -> tuple[Word, ...]:
-    """Join " S" "-" "a" and " 3" "," "5". A mark's time is the pause after it, so it is dropped."""
-    words: list[Word] = []
-    opens_word = True
-    for fragment in fragments:
-        text, start, end = fragment["word"], float(fragment["start"]), float(fragment["end"])
-        opens_word = opens_word or text[:1].isspace()
-        if not text.strip():
-            continue
-        if opens_word:
-            words.append(Word(text.strip(), start, end))
-        else:
-            last = words[-1]
-            spoken = any(character.isalnum() for character in text)
-            words[-1] = Word(last.text + text.strip(), last.start, end if spoken else last.end)
-        opens_word = False
-    return tuple(words)

@@ -7,6 +7,7 @@ from ray_pipeline.asr.models import PYTHON_PREFIX, Family, LocalModel, locate_mo
 from ray_pipeline.asr.protocol import Engine, Reader, WhisperEngine
 from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.asr.whisper import WhisperReader
+from ray_pipeline.errors import UsageError
 
 
 def load_reader(settings: ReaderSettings, language: str, *, threads: int) -> Reader:
@@ -23,14 +24,25 @@ def load_reader(settings: ReaderSettings, language: str, *, threads: int) -> Rea
             batch_size=settings.batch_size or whisper.batch_size,
             pack=settings.pack,
         )
-    engine = _engine(model, settings.precision, threads)
+    engine = _engine(model, settings.precision, language, threads)
     batch_s = settings.batch_size * settings.window_s if settings.batch_size else engine.batch_s
     return BatchedReader(engine, window_s=settings.window_s, batch_s=batch_s)
+
+
+def needs_conversion(settings: ReaderSettings) -> bool:
+    """Whether Whisper runs on faster-whisper whatever the hardware."""
+    return settings.beam > 1 or settings.engine == "faster-whisper"
 
 
 def _whisper_engine(
     model: LocalModel, settings: ReaderSettings, language: str, threads: int
 ) -> WhisperEngine:
+    if _suits_torch(model, settings):
+        from ray_pipeline.asr.torch_whisper import TorchWhisperEngine
+
+        return TorchWhisperEngine(
+            model.path, language=language, precision=settings.precision, threads=threads
+        )
     from ray_pipeline.asr.ctranslate import CTranslateEngine, converted
 
     return CTranslateEngine(
@@ -42,11 +54,24 @@ def _whisper_engine(
     )
 
 
-def _engine(model: LocalModel, precision: str, threads: int) -> Engine:
+def _suits_torch(model: LocalModel, settings: ReaderSettings) -> bool:
+    has_weights = model.family is Family.WHISPER and any(model.path.glob("*.safetensors"))
+    if settings.engine == "torch" and not has_weights:
+        raise UsageError(f"engine: torch needs safetensors weights, which {settings.model} lacks")
+    if needs_conversion(settings) or not has_weights:
+        return False
+    if settings.engine == "torch":
+        return True
+    from ray_pipeline.asr.devices import has_fast_int8, pick_device
+
+    return (device := pick_device()).type == "cuda" or has_fast_int8(device)
+
+
+def _engine(model: LocalModel, precision: str, language: str, threads: int) -> Engine:
     if model.family is Family.PARAKEET:
         from ray_pipeline.asr.parakeet import ParakeetEngine
 
-        return ParakeetEngine(model.path, precision=precision, threads=threads)
+        return ParakeetEngine(model.path, language=language, precision=precision, threads=threads)
     if model.family is Family.CTC:
         from ray_pipeline.asr.ctc import CtcEngine
 

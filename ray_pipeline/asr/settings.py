@@ -1,8 +1,8 @@
 """Settings of one reader."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ray_pipeline.settings import Settings
 
@@ -12,6 +12,9 @@ class ReaderSettings(Settings):
     """A hub id, a model folder or a .nemo file."""
     revision: str | None = None
     """The hub commit to use. Null takes the newest, and the summary records which that was."""
+    engine: Literal["auto", "torch", "faster-whisper"] = "auto"
+    """What runs Whisper. Auto takes Vorba's torch engine for greedy reading on a GPU or on a CPU
+    with AVX-512 VNNI, and faster-whisper otherwise."""
     beam: int = Field(1, ge=1, le=16)
     """Whisper's beam width; 1 is greedy."""
     pack: bool = True
@@ -22,3 +25,9 @@ class ReaderSettings(Settings):
     """Auto lets each worker choose for its own device."""
     batch_size: int | None = Field(None, ge=1)
     """Windows per model call. Null follows the hardware."""
+
+    @model_validator(mode="after")
+    def _engine_can_search(self) -> Self:
+        if self.engine == "torch" and self.beam > 1:
+            raise ValueError("the torch engine reads greedily; set beam to 1, or engine to auto")
+        return self

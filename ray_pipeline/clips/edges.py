@@ -11,6 +11,7 @@ from ray_pipeline.records import Piece, Samples, Seconds
 EDGE_S = 0.08
 QUIET_DB = 20.0  # under the loud level
 _LOUD_QUANTILE = 0.95
+_ATTACK_DB = 10.0  # how much quieter a first 10 ms must be to pass for a quiet edge
 _CONTEXT_S = 2.0
 _SLACK_S = 0.25  # how far past its margin an edge may move to find quiet
 _DB_PER_S = 30.0  # what that move must gain
@@ -22,7 +23,9 @@ def edge_db(samples: Samples) -> float:
     if not len(power):
         return 0.0
     levels = running_db(power, EDGE_S)
-    return _loud_db(power) - float(max(levels[0], levels[-1]))
+    # A tightly trimmed file starts with a sudden but whole sound. No sound ends that suddenly.
+    onset = min(levels[0], decibels(power[:1])[0] + _ATTACK_DB)
+    return _loud_db(power) - float(max(onset, levels[-1]))
 
 
 def _loud_db(power: Levels) -> float:

@@ -1,5 +1,6 @@
 """A clip's label and its verdict, from one or two readings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -14,6 +15,7 @@ from ray_pipeline.text.normalize import normalize
 from ray_pipeline.text.variants import prefer_spoken_numbers
 
 _COMMA_BELOW = str.maketrans("şţŞŢ", "șțȘȚ")
+_WORD = re.compile(r"\w+")
 
 
 def labelled(clip: Clip, origin: LabelOrigin, language: str) -> Clip:
@@ -22,10 +24,13 @@ def labelled(clip: Clip, origin: LabelOrigin, language: str) -> Clip:
     if second is None or (not second.strip() and origin is LabelOrigin.VALIDATOR):
         origin = LabelOrigin.TRANSCRIBER
     text, other = (first, second) if origin is LabelOrigin.TRANSCRIBER else (second or "", first)
-    if other and origin is not LabelOrigin.SOURCE:
-        text = prefer_spoken_numbers(text, other, language)
+    may_edit = bool(other) and origin is not LabelOrigin.SOURCE
     if language == "ro":
         text = text.translate(_COMMA_BELOW)
+        text = _with_lost_letters(text, other or "") if may_edit else text
+    agreed = None if other is None else agreement(text, other, language)
+    if may_edit:
+        text = prefer_spoken_numbers(text, other or "", language)
     clip = replace(
         clip,
         text=text,
@@ -33,10 +38,22 @@ def labelled(clip: Clip, origin: LabelOrigin, language: str) -> Clip:
         label_origin=origin,
         words=retimed(text.split(), clip.words, Span(clip.start, clip.end)),
     )
-    if second is not None:
-        agreed = agreement(first, second, language)
+    if agreed:
         clip = replace(clip, agreement=agreed.ratio, unmatched_words=agreed.unmatched_words)
     return replace(clip, reason=clip.reason or _verdict(clip, language))
+
+
+def _with_lost_letters(text: str, other: str) -> str:
+    """Parakeet sometimes leaves out ș and ț ("poziia"). Take them from the other reading."""
+    words, others = _WORD.findall(text), _WORD.findall(other.translate(_COMMA_BELOW).lower())
+    for own, theirs in align_words([word.lower() for word in words], others):
+        if own is not None and theirs is not None:
+            word, fuller = words[own], others[theirs]
+            pattern = "[șț]*".join(["", *map(re.escape, word.lower()), ""])
+            if len(fuller) > len(word) and re.fullmatch(pattern, fuller):
+                words[own] = fuller.capitalize() if word[0].isupper() else fuller
+    mended = iter(words)
+    return _WORD.sub(lambda _: next(mended), text)
 
 
 def _verdict(clip: Clip, language: str) -> Reason | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import ray
 
 from ray_pipeline.audio.pieces import read_pieces
-from ray_pipeline.cluster.metrics import record_stage
+from ray_pipeline.cluster.metrics import record_rejects, record_stage
 from ray_pipeline.corpus.store import WorkStore
 from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.attempts import (
@@ -25,6 +25,7 @@ from ray_pipeline.flow.attempts import (
 from ray_pipeline.flow.packs import MOST_PACK_BYTES, Pack, Work, from_block, piece_bytes, to_block
 from ray_pipeline.flow.plan import Pool
 from ray_pipeline.flow.pools import live_nodes
+from ray_pipeline.flow.rejects import count_rejects
 from ray_pipeline.flow.stages import Stage, finish, load_stage
 from ray_pipeline.recipes.recipe import Recipe
 from ray_pipeline.records import SAMPLE_RATE, Clip, Ending, Piece, Seconds, Sound, Span
@@ -136,6 +137,8 @@ def commit(block: pa.Table, job: Job) -> pa.Table:
     if not pack.failure:
         try:
             job.store.commit_many(pack.pieces, pack.endings)
+            filters = job.recipe.filters.model_dump()
+            record_rejects(count_rejects(pack.pieces, pack.endings, filters))
         except OSError as error:
             pack = replace(pack, failure=f"cannot write to {job.store.corpus}: {error}")
     bare = [Piece(p.recording_id, p.index, p.start, p.end) for p in pack.pieces]

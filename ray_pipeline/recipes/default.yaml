@@ -1,2 +1,3 @@
-# For GPUs: Whisper large-v3, Parakeet and pyannote. Every setting has its default value.
+# For GPUs. Parakeet reads first, and Whisper large-v3 checks each clip and words its label.
+# Every setting has its default value.
 {}

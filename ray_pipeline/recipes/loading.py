@@ -1,6 +1,7 @@
 """Settings from a YAML recipe and `key=value` overrides, and back to commented YAML."""
 
 import difflib
+import posixpath
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ray_pipeline.errors import UsageError
+from ray_pipeline.storage import Location
 
 S = TypeVar("S", bound=BaseModel)
 Tree = dict[str, Any]
@@ -52,15 +54,18 @@ def recipe_names(built_in: Path) -> list[str]:
     return sorted(path.stem for path in built_in.glob("*.yaml"))
 
 
-def _read_recipe(recipe: str, built_in: Path, seen: tuple[Path, ...]) -> Tree:
+def _read_recipe(recipe: str, built_in: Path, seen: tuple[Location, ...]) -> Tree:
     names = recipe_names(built_in)
-    beside = seen[-1].parent if seen else Path()
-    path = (built_in / f"{recipe}.yaml" if recipe in names else beside / recipe).resolve()
-    if not path.is_file():
+    if recipe in names:
+        path = Location.of(built_in / f"{recipe}.yaml")
+    else:
+        beside = posixpath.dirname(seen[-1].uri) if seen and "://" not in recipe else ""
+        path = Location.of(posixpath.join(beside, recipe))
+    if not path.filesystem.get_file_info(path.path).is_file:
         raise UsageError(f"no recipe {recipe!r}: give a YAML file or one of {', '.join(names)}")
     if path in seen:
         raise UsageError(f"{path}: the recipe extends itself")
-    tree = _parse(path.read_bytes(), str(path)) or {}
+    tree = _parse(path.read(), str(path)) or {}
     if not isinstance(tree, dict):
         raise UsageError(f"{path}: a recipe is a mapping of settings, as `vorba recipe` prints")
     base = tree.pop("extends", None)

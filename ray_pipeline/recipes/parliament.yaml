@@ -1,5 +1,8 @@
 # The CRoWL method, from "Modern Speech Recognition for Romanian Language":
 # speaker turns split at pauses, one reading, and filters on duration and speaking rate.
+transcriber:
+  model: openai/whisper-large-v3
+  beam: 5
 validator: null
 clips:
   cut: turns

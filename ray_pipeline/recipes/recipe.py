@@ -28,10 +28,10 @@ class Recipe(PublishSettings):
     """Decoding, loudness and voice activity."""
     diarization: DiarizationSettings = DiarizationSettings()
     """Who speaks when."""
-    transcriber: ReaderSettings = ReaderSettings(model="openai/whisper-large-v3")
+    transcriber: ReaderSettings = ReaderSettings(model="nvidia/parakeet-tdt-0.6b-v3")
     """The first reader, which gives the word times."""
-    validator: ReaderSettings | None = ReaderSettings(model="nvidia/parakeet-tdt-0.6b-v3")
-    """The second reader, which hears each finished clip. Null reads once."""
+    validator: ReaderSettings | None = ReaderSettings(model="openai/whisper-large-v3")
+    """The second reader, which hears each finished clip by itself. Null reads once."""
     clips: ClipSettings = ClipSettings()
     """Cutting and labelling."""
     resources: ResourceSettings = ResourceSettings()
