@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
 
 Keys: TypeAlias = Sequence[str]
 Readings: TypeAlias = Sequence[Keys]  # of one clip
@@ -51,10 +52,6 @@ class _Place(NamedTuple):
     words_before: int = 0
     words_after: int = 0
 
-    def widened(self, size: int) -> range:
-        start, end = self.start - self.words_before, self.end + self.words_after
-        return range(max(0, start - _SLACK_WORDS), min(size, end + _SLACK_WORDS))
-
 
 def index_of(keys: Keys) -> Index:
     pairs = defaultdict(list)
@@ -73,7 +70,25 @@ def place_clips(clips: Sequence[Readings], index: Index) -> list[range | None]:
         cursor = place.end if place and place.pairs > _MIN_PAIRS else cursor
     places = _within_runs(places, clips)
     _fill_gaps(places, clips, index.keys)
-    return [place and place.widened(len(index.keys)) for place in places]
+    return [
+        place and _extent(place, readings, index.keys)
+        for place, readings in zip(places, clips, strict=True)
+    ]
+
+
+def _extent(place: _Place, readings: Readings, keys: Keys) -> range:
+    """Widen a place by the words that bring its letters nearest to the readings'."""
+    heard = ["".join(reading) for reading in readings]
+
+    def distance(start: int, end: int) -> int:
+        text = "".join(keys[start:end])
+        return sum(Levenshtein.distance(text, letters) for letters in heard)
+
+    # Widest first, so that a tie keeps a word which only one reader heard.
+    starts = range(max(0, place.start - place.words_before - _SLACK_WORDS), place.start + 1)
+    ends = range(min(len(keys), place.end + place.words_after + _SLACK_WORDS), place.end - 1, -1)
+    start = min(starts, key=lambda start: distance(start, place.end + place.words_after))
+    return range(start, min(ends, key=lambda end: distance(start, end)))
 
 
 def _matches(readings: Readings, index: Index) -> list[_Match]:
@@ -103,9 +118,10 @@ def _by_pairs(readings: Readings, index: Index, cursor: int) -> _Place | None:
             ahead = match.at - link.at
             if ahead - link.pairs > _MAX_SKIP_WORDS:
                 break
-            added = min(match.pairs, ahead + match.pairs - link.pairs)
-            if added > 0 and match.word >= link.word:
-                drift = abs(ahead - (match.word - link.word))
+            later = match.word - link.word
+            added = min(match.pairs, min(ahead, later) + match.pairs - link.pairs)
+            if added > 0 and later >= 0:
+                drift = abs(ahead - later)
                 score, pairs, first = chains[earlier]
                 best = max(best, (score + added - min(drift / 4, 2.5), pairs + added, first))
         chains.append(best)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from rapidfuzz.distance import Levenshtein
+
 from ray_pipeline.reference.slots import Slot, Words, letters
 from ray_pipeline.text.align import similarity
 from ray_pipeline.text.characters import without_diacritics
@@ -92,8 +94,15 @@ def _verdict(slots: Sequence[Slot], at: int, style: Style, language: str) -> Ver
             not style.has_diacritics or _diacritics(reference) >= _diacritics(label)
         )
     else:
-        is_near = nearness >= _NEAR
+        is_near = nearness >= _NEAR and _lies_between(slots[at])
     return Verdict.ADOPTED if is_near else unsupported
+
+
+def _lies_between(slot: Slot) -> bool:
+    """Whether the reference is no further from the readers than they are from each other."""
+    label, other, reference = map(letters, slot)
+    to_readers = Levenshtein.distance(reference, label) + Levenshtein.distance(reference, other)
+    return to_readers <= 2 * Levenshtein.distance(label, other)
 
 
 def _is_slip(slots: Sequence[Slot], at: int) -> bool:
@@ -151,7 +160,7 @@ def _punctuated(word: str, like: str) -> str:
     own, theirs = _EDGES.fullmatch(word), _EDGES.fullmatch(like)
     if not (own and theirs and own[2].replace("-", "").isalpha() and theirs[2].isalpha()):
         return word  # the marks of "20%" or "nr. 5" are part of the word
-    return theirs[1] + own[2] + theirs[3]
+    return (theirs[1] or own[1]) + own[2] + (theirs[3] or own[3])
 
 
 def _as_cased(word: str, like: str) -> str:
