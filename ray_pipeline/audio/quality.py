@@ -42,7 +42,8 @@ def measure(piece: Piece, start: Seconds, end: Seconds) -> Quality:
     weakest, loud = np.quantile(audible, [0.1, 0.95]).tolist()
     noise = min(weakest, _pause_power(piece, start, end))
     silent = power < np.clip(2 * noise, _SILENT * loud, _NEVER_SILENT * loud)
-    signal = max(float(power[~silent].mean()) - noise, noise / 100)
+    spoken = _in_speech(piece, start, len(power))
+    signal = max(float(power[spoken if spoken.any() else ~silent].mean()) - noise, noise / 100)
     snr_db = 10 * float(np.log10(signal / noise))
     return Quality(snr_db, clipping, float(silent.mean()), _flatness(samples), sound.bandwidth_hz)
 
@@ -51,12 +52,17 @@ def _pause_power(piece: Piece, start: Seconds, end: Seconds) -> float:
     """The usual level of the pauses in and around a clip; infinite if there are too few."""
     start, end = max(piece.start, start - _CONTEXT_S), end + _CONTEXT_S
     power = frame_power(piece.samples(start, end))
-    in_pause = power > _DIGITAL_SILENCE
+    pauses = power[(power > _DIGITAL_SILENCE) & ~_in_speech(piece, start, len(power))]
+    return float(np.median(pauses)) if len(pauses) >= _ENOUGH_PAUSE else np.inf
+
+
+def _in_speech(piece: Piece, start: Seconds, frames: int) -> NDArray[np.bool_]:
+    mask = np.zeros(frames, bool)
     for span in piece.speech:
-        if span.end > start and span.start < end:
+        if span.end > start:
             first = max(0, round((span.start - start) * FRAMES_PER_S))
-            in_pause[first : round((span.end - start) * FRAMES_PER_S)] = False
-    return float(np.median(power[in_pause])) if in_pause.sum() >= _ENOUGH_PAUSE else np.inf
+            mask[first : round((span.end - start) * FRAMES_PER_S)] = True
+    return mask
 
 
 def _flatness(samples: Samples) -> float | None:

@@ -54,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ray_pipeline.cli.funnel import print_summary
+    from ray_pipeline.cli.progress import progress_display
     from ray_pipeline.flow.importing import import_corpus
     from ray_pipeline.storage import Location
 
@@ -69,9 +70,14 @@ def run(args: argparse.Namespace) -> None:
             raise UsageError(f"--column {mapping}: write it as NAME=HEADER, such as text=sentence")
         chosen[f"source.columns.{name.strip().lower()}"] = header
     flags = [f"{k}={json.dumps(value, ensure_ascii=False)}" for k, value in chosen.items() if value]
-    summary = import_corpus(
-        args.sources, args.out, overrides=[*flags, *args.overrides], prune=args.prune
-    )
+    with progress_display() as show:
+        summary = import_corpus(
+            args.sources,
+            args.out,
+            overrides=[*flags, *args.overrides],
+            prune=args.prune,
+            on_progress=show,
+        )
     print_summary(summary, Location.of(args.out))
     if summary.failure:
         raise VorbaError(summary.failure)

@@ -1,11 +1,12 @@
 """The work of an import: decode, read again if asked, measure and commit."""
 
-import pickle
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
+
+import pyarrow as pa
 
 from ray_pipeline.asr.readers import load_reader
 from ray_pipeline.asr.settings import ReaderSettings
@@ -14,19 +15,19 @@ from ray_pipeline.cluster.session import configure_ray_data
 from ray_pipeline.corpus.files import bounded_groups
 from ray_pipeline.corpus.store import WorkStore
 from ray_pipeline.errors import VorbaError
+from ray_pipeline.flow.packs import from_block, to_block
 from ray_pipeline.records import Recording
 from ray_pipeline.sources.labelled.clips import Decoded, decode_rows, finished, read_again
 from ray_pipeline.sources.labelled.settings import ImportSettings
 
 Job: TypeAlias = list[Recording]
-Batch: TypeAlias = dict[str, Any]  # Ray Data's: one row, whose `item` is a pickle
 
 _PACK_S = 600.0
+_ONE_ROW = {"batch_size": 1, "batch_format": "pyarrow"}
 
 
 @dataclass(frozen=True)
 class Tally:
-    rows: int
     audio_s: float
     busy_s: dict[str, float]  # by stage
 
@@ -48,7 +49,7 @@ class _Pack:
 def import_job(store: WorkStore, settings: ImportSettings, job: Job) -> Tally:
     tallies = [_commit(store, settings.language, pack) for pack in _decode(settings, job)]
     busy_s = sum((Counter(tally.busy_s) for tally in tallies), Counter[str]())
-    return Tally(len(job), sum(tally.audio_s for tally in tallies), dict(busy_s))
+    return Tally(sum(tally.audio_s for tally in tallies), dict(busy_s))
 
 
 def validated_jobs(
@@ -59,27 +60,25 @@ def validated_jobs(
 
     from ray_pipeline.flow.pools import plan_for_cluster, pool_options, task_options
 
-    def decode(batch: Batch) -> Iterator[Batch]:
-        for pack in _decode(settings, _unpacked(batch)):
-            yield _packed(pack)
+    def decode(block: pa.Table) -> Iterator[pa.Table]:
+        yield from map(to_block, _decode(settings, from_block(block)))
 
-    def commit(batch: Batch) -> Batch:
-        return _packed(_commit(store, settings.language, _unpacked(batch)))
+    def commit(block: pa.Table) -> pa.Table:
+        return to_block(_commit(store, settings.language, from_block(block)))
 
     configure_ray_data()
-    plan = plan_for_cluster(["validate"])
-    reader = (settings.validator, settings.language, plan.pools[0].threads)
+    plan = plan_for_cluster(["validate"], settings.resources)
+    (pool,) = plan.pools
+    reader = (settings.validator, settings.language, pool.threads)
+    graph = ray.data.from_arrow([to_block(job) for job in jobs])
+    graph.context.target_max_block_size = 1  # or Ray would merge packs
     graph = (
-        ray.data.from_items([pickle.dumps(job) for job in jobs], override_num_blocks=len(jobs))
-        .map_batches(decode, batch_size=1, **task_options(plan, plan.decoders))
-        .map_batches(
-            _Validator, batch_size=1, fn_constructor_args=reader, **pool_options(plan.pools[0])
-        )
-        .map_batches(commit, batch_size=1, **task_options(plan))
+        graph.map_batches(decode, **_ONE_ROW, **task_options(plan, plan.decoders))
+        .map_batches(_Validator, fn_constructor_args=reader, **_ONE_ROW, **pool_options(pool))
+        .map_batches(commit, **_ONE_ROW, **task_options(plan))
     )
     try:
-        for row in graph.iter_rows():
-            yield pickle.loads(row["item"])
+        yield from map(from_block, graph.iter_batches(**_ONE_ROW))
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise VorbaError(f"the import stopped ({cause}); the same command continues it") from error
@@ -89,11 +88,11 @@ class _Validator:
     def __init__(self, settings: ReaderSettings, language: str, threads: int) -> None:
         self._reader = load_reader(settings, language, threads=threads)
 
-    def __call__(self, batch: Batch) -> Batch:
-        pack, since = _unpacked(batch), time.monotonic()
+    def __call__(self, block: pa.Table) -> pa.Table:
+        pack, since = from_block(block), time.monotonic()
         pack.decoded = read_again(pack.decoded, self._reader)
         pack.note("validate", since)
-        return _packed(pack)
+        return to_block(pack)
 
 
 def _decode(settings: ImportSettings, job: Job) -> Iterator[_Pack]:
@@ -111,12 +110,4 @@ def _commit(store: WorkStore, language: str, pack: _Pack) -> Tally:
     pieces = [finished(piece, language) for piece, _ in pack.decoded if piece]
     store.commit_many(pieces, [ending for _, ending in pack.decoded])
     pack.note("commit", since)
-    return Tally(len(pack.decoded), pack.audio_s, pack.busy_s)
-
-
-def _packed(value: object) -> Batch:
-    return {"item": [pickle.dumps(value)]}
-
-
-def _unpacked(batch: Batch) -> Any:
-    return pickle.loads(batch["item"][0])
+    return Tally(pack.audio_s, pack.busy_s)

@@ -4,21 +4,25 @@ import itertools
 import logging
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ray_pipeline.asr.models import model_revision, portable_name
+from ray_pipeline.asr.models import is_hub_id, model_revision, portable_name
 from ray_pipeline.cluster.session import cluster_address, ray_session
-from ray_pipeline.corpus.files import bounded_groups
+from ray_pipeline.cluster.visibility import check_visible
+from ray_pipeline.corpus.files import Map, bounded_groups
 from ray_pipeline.corpus.lock import corpus_lock
 from ray_pipeline.corpus.store import BuildInfo, StageTime, WorkStore, claim_folder, load_build
 from ray_pipeline.corpus.summary import Summary
+from ray_pipeline.corpus.wording import counted
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.import_jobs import Job, Tally, import_job, validated_jobs
+from ray_pipeline.flow.progress import OnProgress, Progress
 from ray_pipeline.flow.publish import job_map, publish_built
 from ray_pipeline.recipes.loading import with_overrides
-from ray_pipeline.records import Recording
+from ray_pipeline.records import Recording, Seconds
 from ray_pipeline.sources.folders import digest
 from ray_pipeline.sources.labelled.listing import list_labelled
 from ray_pipeline.sources.labelled.matching import match_audio, without_repeats
@@ -29,7 +33,6 @@ logger = logging.getLogger(__name__)
 
 _JOB_S = 900.0
 _ROW_COST_S = 1.0  # opening and committing a clip takes as long as decoding this much audio
-_REPORT_EVERY_S = 15.0
 
 
 def import_corpus(
@@ -39,31 +42,18 @@ def import_corpus(
     *,
     overrides: Sequence[str] = (),
     prune: bool = False,
+    on_progress: OnProgress | None = None,
 ) -> Summary:
     """Import and publish. Sources imported into `out` before stay there, unless `prune` is set."""
     started, corpus = time.monotonic(), Location.of(out)
     settings = with_overrides(settings or ImportSettings(), overrides)
-    models: dict[str, str | None] = {}
-    if validator := settings.validator:
-        models[validator.model] = model_revision(validator.model, validator.revision)
-        validator = validator.model_copy(update={"model": portable_name(validator.model)})
-    on_cluster = cluster_address() is not None
-    if on_cluster:  # downloads are copied into the folder
-        claim_folder(corpus)
-    listed = [
-        row
-        for source in dict.fromkeys(sources)
-        for row in list_labelled(source, settings.source, out=corpus, share_downloads=on_cluster)
-    ]
+    if (before := load_build(corpus)) and before.labels != "source":
+        raise UsageError(f"{corpus} was made by `vorba build`; import into another folder")
+    settings, info = _pinned(settings, before.models if before else {})
+    listed = _list_sources(sources, corpus, settings)
     claim_folder(corpus)
     with corpus_lock(corpus) as lock, job_map() as map:
-        if (before := load_build(corpus)) and before.labels != "source":
-            raise UsageError(f"{corpus} was made by `vorba build`; import into another folder")
-        reader = validator and validator.model_dump(exclude={"model", "batch_size"})
-        key = digest(
-            "import", settings.language, settings.audio.model_dump(), reader, *models.values()
-        )[:16]
-        store = WorkStore(corpus, key)
+        store = WorkStore(corpus, info.key)
         known, done = store.load_inventory(), store.finished()
         earlier = [] if prune else _from_other_sources(known, listed)
         # Finished rows of other sources need their audio no more; it may well be gone.
@@ -71,19 +61,47 @@ def import_corpus(
         listed += [row for row in earlier if not (row.reason or row.id in done)]
         rows = list(without_repeats(match_audio(listed, known, map) + settled))
         store.save_inventory(rows)
-        info = BuildInfo(settings.model_dump(mode="json"), key, models, labels="source")
         store.save_build(info)
-
         if waiting := [row for row in rows if not row.reason and row.id not in done]:
-            jobs, work = _jobs(waiting), settings.model_copy(update={"validator": validator})
-            if validator:
-                with ray_session():
-                    stage = _watched(validated_jobs(jobs, store, work), len(waiting))
-            else:
-                stage = _watched(map(partial(import_job, store, work), jobs), len(waiting))
-            wall_s = time.monotonic() - started
-            store.save_build(replace(info, stages=stage, wall_s=wall_s))
+            logger.info("Importing %s", counted(len(waiting), "clip"))
+            tallies = _run(_jobs(waiting), store, settings, map)
+            stages = _watched(tallies, sum(row.duration or 0 for row in waiting), on_progress)
+            store.save_build(replace(info, stages=stages, wall_s=time.monotonic() - started))
         return publish_built(corpus, settings, lock=lock, overrides=overrides)
+
+
+def _pinned(
+    settings: ImportSettings, earlier: Mapping[str, str | None]
+) -> tuple[ImportSettings, BuildInfo]:
+    """Fix the validator's revision, and name the work store by all that decides a stored clip."""
+    deciding: list[object] = ["import", settings.language, settings.audio.model_dump()]
+    models: dict[str, str | None] = {}
+    if reader := settings.validator:
+        name = portable_name(reader.model)
+        models[name] = model_revision(name, reader.revision or earlier.get(name))
+        reader = reader.model_copy(update={"model": name, "revision": models[name]})
+        settings = settings.model_copy(update={"validator": reader})
+        deciding.append(reader.model_dump(exclude={"model", "batch_size"}))
+    recipe = settings.model_dump(mode="json")
+    return settings, BuildInfo(recipe, digest(*deciding)[:16], models, labels="source")
+
+
+def _list_sources(
+    sources: Sequence[str], corpus: Location, settings: ImportSettings
+) -> list[Recording]:
+    on_cluster = cluster_address() is not None
+    if on_cluster:  # a download is copied into the folder, for the workers to reach
+        claim_folder(corpus)
+    listed = [
+        row
+        for source in dict.fromkeys(sources)
+        for row in list_labelled(source, settings.source, out=corpus, share_downloads=on_cluster)
+    ]
+    if on_cluster:
+        files = [source for source in sources if not is_hub_id(source)]
+        with ray_session():
+            check_visible(files, outputs=[corpus], wait_s=settings.resources.wait_s)
+    return listed
 
 
 def _from_other_sources(known: Sequence[Recording], listed: Sequence[Recording]) -> list[Recording]:
@@ -92,6 +110,14 @@ def _from_other_sources(known: Sequence[Recording], listed: Sequence[Recording])
     for source in dict.fromkeys(row.found_on for row in others):
         logger.info("Keeping what was imported from %s; --prune would drop it.", source)
     return others
+
+
+def _run(jobs: list[Job], store: WorkStore, settings: ImportSettings, map: Map) -> Iterator[Tally]:
+    if settings.validator:
+        with ray_session():
+            yield from validated_jobs(jobs, store, settings)
+    else:
+        yield from map(partial(import_job, store, settings), jobs)
 
 
 def _jobs(rows: Sequence[Recording]) -> list[Job]:
@@ -109,14 +135,14 @@ def _jobs(rows: Sequence[Recording]) -> list[Job]:
     return [list(itertools.chain.from_iterable(group)) for group in groups]
 
 
-def _watched(tallies: Iterable[Tally], total: int) -> dict[str, StageTime]:
-    logger.info("Importing %d clips", total)
-    rows, audio_s, busy_s, reported = 0, 0.0, dict[str, float](), time.monotonic()
+def _watched(
+    tallies: Iterable[Tally], total_s: Seconds, on_progress: OnProgress | None
+) -> dict[str, StageTime]:
+    done_s, busy_s, started = 0.0, defaultdict[str, float](float), time.monotonic()
     for tally in tallies:
-        rows, audio_s = rows + tally.rows, audio_s + tally.audio_s
+        done_s += tally.audio_s
         for stage, seconds in tally.busy_s.items():
-            busy_s[stage] = busy_s.get(stage, 0.0) + seconds
-        if time.monotonic() - reported > _REPORT_EVERY_S:
-            logger.info("%d of %d clips, %.2f h of audio", rows, total, audio_s / 3600)
-            reported = time.monotonic()
-    return {stage: StageTime(audio_s, seconds) for stage, seconds in busy_s.items()}
+            busy_s[stage] += seconds
+        if on_progress:
+            on_progress(Progress(done_s, max(done_s, total_s), time.monotonic() - started))
+    return {stage: StageTime(done_s, seconds) for stage, seconds in busy_s.items()}

@@ -12,7 +12,6 @@ from ray_pipeline.audio.pieces import cut_pieces
 from ray_pipeline.audio.quality import finish_clip
 from ray_pipeline.audio.settings import AudioSettings
 from ray_pipeline.audio.timeline import Block, Timeline
-from ray_pipeline.clips.agreement import agreement
 from ray_pipeline.clips.labels import labelled
 from ray_pipeline.records import Clip, Ending, LabelOrigin, Piece, Reason, Recording, Span
 from ray_pipeline.sources.labelled.matching import with_place
@@ -40,27 +39,21 @@ def decode_rows(rows: Sequence[Recording], settings: AudioSettings) -> Iterator[
 
 
 def read_again(decoded: Sequence[Decoded], reader: Reader) -> list[Decoded]:
-    """Each clip with the reader's text as its second reading."""
+    """Each clip with the reader's text as its first reading; the label is the second."""
     utterances = [Utterance(piece.samples()) for piece, _ in decoded if piece]
     readings = iter(reader.read(utterances, timed=False) if utterances else ())
 
     def read(piece: Piece) -> Piece:
-        return replace(piece, clips=(replace(piece.clips[0], second_reading=next(readings).text),))
+        return replace(piece, clips=(replace(piece.clips[0], first_reading=next(readings).text),))
 
     return [(piece and read(piece), ending) for piece, ending in decoded]
 
 
 def finished(piece: Piece, language: str) -> Piece:
     """The piece as it is committed: labelled, measured and encoded."""
-    clip, label = piece.clips[0], piece.given_text or ""
-    heard = clip.second_reading
-    clip = labelled(
-        replace(clip, second_reading=label), LabelOrigin.SOURCE, language, independent=False
-    )
-    clip = replace(clip, second_reading=heard, agreement=None, unmatched_words=None)
-    if heard is not None:
-        agreed = agreement(label, heard, language)
-        clip = replace(clip, agreement=agreed.ratio, unmatched_words=agreed.unmatched_words)
+    clip = labelled(piece.clips[0], LabelOrigin.SOURCE, language)
+    if clip.first_reading is None:  # nobody read it, so nothing was compared
+        clip = replace(clip, second_reading=None, agreement=None, unmatched_words=None)
     return replace(piece, clips=(finish_clip(piece, clip, 0.0),), sound=None)
 
 
@@ -91,7 +84,7 @@ def _decoded(
         return _rejected(row, Reason.UNREADABLE, f"the segment is broken or cut short: {held}")
     if len(pieces) > 1 or (not span and timeline.is_truncated):
         return _rejected(row, Reason.UNREADABLE, "; ".join(timeline.warnings) or "it is broken")
-    clip = Clip(piece.start, piece.end, row.text or "", first_reading=row.text)
+    clip = Clip(piece.start, piece.end, row.text or "", second_reading=row.text)
     piece = replace(piece, recording_id=row.id, given_text=row.text, clips=(clip,))
     return piece, Ending(row.id, 1, piece.duration, () if span else timeline.warnings)
 

@@ -17,7 +17,7 @@ from ray_pipeline.records import Recording
 from ray_pipeline.sources.declared import ALIASES
 from ray_pipeline.sources.labelled.rows import declared_by, header_of
 from ray_pipeline.sources.labelled.settings import SourceSettings
-from ray_pipeline.sources.tables import Row
+from ray_pipeline.sources.tables import Row, column_name
 from ray_pipeline.storage import Location
 
 _INSIDE = "#parquet:"  # in `stored_at`: FILE#parquet:GROUP:ROW:COLUMN
@@ -49,7 +49,7 @@ def parquet_recordings(file: Location, settings: SourceSettings) -> Iterator[Rec
                     continue
                 yield replace(
                     recording,
-                    uri=f"{file}#row={number:06d}",
+                    uri=f"{file}:{number:06d}",
                     stored_at=f"{file}{_INSIDE}{group}:{index}:{audio}",
                     size=size,
                     modified_ns=modified_ns,
@@ -97,7 +97,7 @@ def _opened(file: Location) -> Iterator[Any]:
 
 def _columns(file: Location, schema: Any, settings: SourceSettings) -> dict[str, str]:
     """The file's own name for each column that it has, by the name that rows are asked for."""
-    own = {"_".join(name.lower().split()): name for name in schema.names}
+    own = {column_name(name): name for name in schema.names}
     found = {}
     for column in _COLUMNS:
         header = header_of(column, settings)

@@ -8,7 +8,7 @@ from ray_pipeline.audio.media import MAX_HOURS
 from ray_pipeline.records import Reason, Recording, Span
 from ray_pipeline.sources.declared import ALIASES, gender_in, split_in
 from ray_pipeline.sources.labelled.settings import Column, SourceSettings
-from ray_pipeline.sources.tables import Row, read_table
+from ray_pipeline.sources.tables import Row, column_name, read_table
 from ray_pipeline.storage import Location
 
 TO_THE_END = MAX_HOURS * 3600.0  # the end of a segment that gives only its start
@@ -26,7 +26,7 @@ def table_recordings(table: Location, settings: SourceSettings) -> Iterator[Reco
         path, base = row.raw(audio), folder or beside
         if path is None:
             why = "the row names no audio"
-            yield replace(recording, uri=f"{table}#{row.line}", reason=Reason.MISSING, detail=why)
+            yield replace(recording, uri=f"{table}:{row.line}", reason=Reason.MISSING, detail=why)
             continue
         if "client_id" in row.values and has_clips_folder and "/" not in path:  # Common Voice
             path, base = path if "." in path else f"{path}.mp3", folder or beside / "clips"
@@ -52,7 +52,7 @@ def declared_by(row: Row, settings: SourceSettings, place: str) -> Recording:
 
 
 def header_of(column: str, settings: SourceSettings) -> str:
-    return "_".join(settings.columns.get(cast(Column, column), column).lower().split())
+    return column_name(settings.columns.get(cast(Column, column), column))
 
 
 def _segment(row: Row, settings: SourceSettings) -> Span | None:

@@ -7,6 +7,7 @@ from pydantic import Field
 from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.audio.settings import AudioSettings
 from ray_pipeline.corpus.settings import FilterSettings, PublishSettings
+from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.settings import Settings
 
 DEFAULT_VALIDATOR = "nvidia/parakeet-tdt-0.6b-v3"
@@ -45,3 +46,5 @@ class ImportSettings(PublishSettings):
         | {"min_s": 1, "max_s": 80, "min_cps": 1.2, "max_cps": 35.5, "min_agreement": 0.7}
     )
     """Duration and speaking rate, and agreement if there is a validator. Never applied to test."""
+    resources: ResourceSettings = ResourceSettings()
+    """Hardware for the validator."""
