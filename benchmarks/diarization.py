@@ -7,7 +7,6 @@ rates come from the test weights, and the times from pyannote's ResNet34 with ra
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -25,10 +24,6 @@ from ray_pipeline.cluster.environment import ALLOCATOR
 from ray_pipeline.records import SAMPLE_RATE, Pcm, Piece, Sound, Span
 from ray_pipeline.speakers.diarizer import STEP_S, Diarizer
 from ray_pipeline.speakers.pipeline import import_pyannote, load_pipeline
-
-
-def read_manifest(folder: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
 
 
 def read_pcm(file: Path) -> Pcm:
@@ -121,8 +116,10 @@ def main() -> None:
     if not ALLOCATOR.keys() <= os.environ.keys():  # both sides get the workers' allocator
         os.execve(sys.executable, sys.orig_argv, ALLOCATOR | os.environ)
 
-    rows = read_manifest(args.data)
-    audios = [read_pcm(args.data / row["audio"]) for row in rows]
+    from benchmarks.recordings import manifest
+
+    rows = manifest(args.data)
+    audios = [read_pcm(row["audio"]) for row in rows]
     results: dict[str, Any] = {"threads": torch.get_num_threads()}
     with tempfile.TemporaryDirectory() as scratch:
         from benchmarks.diarization_models import write_pipeline

@@ -36,6 +36,7 @@ def campplus() -> torch.nn.Module:
         raise FileNotFoundError(f"no {WEIGHTS}: run scripts/fetch-speaker-test-weights")
     network = runpy.run_path(str(WEIGHTS / "campplus.py"))["CAMPPlus"](embedding_size=192)
     network.load_state_dict(torch.load(WEIGHTS / "campplus.pt", weights_only=True))
+    del network.xvector.dense.nonlinear.relu  # the wheel's addition; CAM++ ends at the batch norm
     return network.eval()
 
 

@@ -5,9 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ray_pipeline.records import SAMPLE_RATE, Samples
 
-LOWEST_HZ, HIGHEST_HZ = 60.0, 450.0
-_RATE = 4000  # the low harmonics are enough, at a quarter of the work
-_FRAME, _HOP = 256, 40  # 64 ms every 10 ms
+LOWEST_HZ, HIGHEST_HZ = 70.0, 450.0  # above the hum of mains power
+_RATE = 8000  # the low harmonics are enough, at half the work
+_FRAME, _HOP = 512, 80  # 64 ms every 10 ms
 _STEADY_FRAMES = 5
 _STEADY_RATIO = 1.12  # two semitones
 _QUIET_DB = 20.0

@@ -62,15 +62,20 @@ def load_identities(folder: Location, parts: Parts) -> Identities:
             raise VorbaError(f"{where} is damaged; restore it from a copy: {error}") from None
         if not stored.schema.equals(_SCHEMA) or stored.schema.metadata != _SCHEMA.metadata:
             raise VorbaError(f"{where} was written by another version of Vorba")
+    return Identities(stored, stored["id"].to_pylist(), _parts_at(stored, parts))
+
+
+def _parts_at(stored: pa.Table, parts: Parts) -> Labels:
     recording = positions(stored["recording_id"], [each.id for each in parts.recordings])
+    if not (recording >= 0).any():
+        return np.full(len(stored), -1)
     moments = recording * _TIMELINE_S + np.nan_to_num(numbers(stored, "time"))
     offsets = parts.recording[parts.of_clip] * _TIMELINE_S
     starts = offsets + parts.start
     order = np.argsort(starts)
     clip = order[np.maximum(np.searchsorted(starts[order], moments, "right") - 1, 0)]
     within = (starts[clip] <= moments) & (moments <= offsets[clip] + parts.end[clip])
-    part = np.where(within, parts.of_clip[clip], -1)
-    return Identities(stored, stored["id"].to_pylist(), part)
+    return np.where(within, parts.of_clip[clip], -1)
 
 
 def unused_ids(taken: Collection[str]) -> Iterator[str]:
@@ -115,7 +120,7 @@ def save_identities(
     old = zip(identities.ids, identities.part.tolist(), strict=True)
     kept = [id not in named and (part < 0 or id not in live) for id, part in old]
     rows: list[dict[str, object]] = [{"id": id, "name": name} for name, id in by_name.items()]
-    times = (parts.start + parts.end)[parts.example] / 2
+    times = (parts.start[parts.example] + parts.end[parts.example]) / 2
     rows += [
         {
             "id": id,

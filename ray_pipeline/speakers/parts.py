@@ -44,7 +44,7 @@ def numbers(table: pa.Table, name: str) -> Numbers:
 
 def positions(values: pa.ChunkedArray, among: Sequence[str]) -> Labels:
     """Where each value first is among those; -1 if it is not."""
-    found = pc.index_in(values.cast(pa.string()), pa.array(among, pa.string()))
+    found = pc.index_in(values, pa.array(among, pa.string()))
     return np.asarray(found.fill_null(-1).to_numpy(), np.int64)
 
 
@@ -117,8 +117,9 @@ def _voice_rows(wanted: Labels, voices: pa.Table, ids: Sequence[str]) -> Labels:
 def _stenogram_names(clips: pa.Table) -> tuple[list[str], Labels]:
     if "reference_speaker" not in clips.column_names:
         return [], np.full(len(clips), -1)
-    names = sorted(clips["reference_speaker"].cast(pa.string()).unique().drop_null().to_pylist())
-    return names, positions(clips["reference_speaker"], names)
+    column = clips["reference_speaker"].cast(pa.string())
+    names = sorted(column.unique().drop_null().to_pylist())
+    return names, positions(column, names)
 
 
 def _embeddings(column: pa.ChunkedArray) -> tuple[NDArray[np.bool_], list[Vectors]]:

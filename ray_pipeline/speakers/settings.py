@@ -55,10 +55,10 @@ class SpeakerSettings(Settings):
     """Speakers whose cluster scores less, out of 100, are left out."""
     min_files: int = Field(1, ge=1)
     """Speakers heard in fewer files are left out."""
-    male_below_hz: float = Field(150.0, ge=50, le=500)
-    """A speaker whose median pitch is lower is taken as male."""
-    female_above_hz: float = Field(170.0, ge=50, le=500)
-    """A speaker whose median pitch is higher is taken as female. In between, gender is null."""
+    male_below_hz: float = Field(165.0, ge=50, le=500)
+    """A speaker is taken as male if three quarters of its speech has a lower median pitch."""
+    female_above_hz: float = Field(175.0, ge=50, le=500)
+    """And as female if three quarters has a higher one. Otherwise its gender is null."""
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:

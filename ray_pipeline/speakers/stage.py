@@ -14,13 +14,13 @@ from ray_pipeline.records import Piece, Samples, Span, Turn, Voice
 from ray_pipeline.speakers.models import locate_embedder, locate_pipeline, locate_speaker_models
 from ray_pipeline.speakers.settings import DiarizationSettings
 from ray_pipeline.speakers.spans import MIN_STRETCH_S, middle, phrases, spoken_alone, stretches
+from ray_pipeline.speakers.vectors import TYPICAL, Vectors, typical_similarities
 
 if TYPE_CHECKING:
     from ray_pipeline.speakers.diarizer import Diarizer
     from ray_pipeline.speakers.embedders import Embedder
 
 PITCH_SAMPLE_S = 20.0
-TYPICAL = 0.7  # share of a voice's median similarity under which a turn is not sampled
 
 
 class SpeakerModel:
@@ -86,14 +86,12 @@ class SpeakerModel:
         ]
 
 
-def _to_main_voice(spans: Sequence[Span], vectors: Sequence[Samples]) -> dict[Span, float]:
+def _to_main_voice(spans: Sequence[Span], vectors: Sequence[Vectors]) -> dict[Span, float]:
     """Each stretch's cosine to the mean of those that are like most of the speech."""
     if not spans:
         return {}
-    rows, seconds = np.nan_to_num(np.stack(vectors)), np.array([span.duration for span in spans])
-    similarity = rows @ (seconds @ rows)
-    mean = (seconds * (similarity >= TYPICAL * np.median(similarity))) @ rows
-    cosines = rows @ mean / max(float(np.linalg.norm(mean)), 1e-12)
+    seconds = np.array([span.duration for span in spans], np.float32)
+    cosines = typical_similarities(np.nan_to_num(vectors), seconds, np.zeros(len(spans), np.int64))
     return dict(zip(spans, cosines.tolist(), strict=True))
 
 
