@@ -41,7 +41,9 @@ def build(pipeline: BatchedInferencePipeline, file: Path, out: Path, language: s
     again = dict.fromkeys(range(len(usable)), "")
     if usable:
         times = [{"start": clip["start"], "end": clip["end"]} for clip in usable]
-        segments, _ = pipeline.transcribe(audio, language=language, clip_timestamps=times, **OPTIONS)
+        segments, _ = pipeline.transcribe(
+            audio, language=language, clip_timestamps=times, **OPTIONS
+        )
         for segment in segments:  # `seek` is its clip's start, in hundredths of a second
             index = min(again, key=lambda i: abs(usable[i]["start"] * 100 - segment.seek))
             again[index] += segment.text

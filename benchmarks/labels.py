@@ -1,7 +1,7 @@
 """Scoring the labels of kept clips against the true text of the audio they were cut from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def cuts_of_corpus(corpus: Path) -> list[Cut]:
     ]
 
 
-def score(cuts: Sequence[Cut], truths: Sequence[Truth], language: str = "ro") -> dict:
+def score(cuts: Sequence[Cut], truths: Sequence[Truth], leave_out: Collection[str] = ()) -> dict:
     """WER of the kept labels and the share of true words kept, with 95% intervals by speaker.
 
     All of a recording's clips, rejected ones too, are aligned with its true text. A true word
@@ -46,8 +46,8 @@ def score(cuts: Sequence[Cut], truths: Sequence[Truth], language: str = "ro") ->
         by_recording[str(truth.recording)].append(truth)
     for recording, own in by_recording.items():
         ordered = sorted((c for c in cuts if c.recording == recording), key=lambda c: c.start)
-        said = [(t, word) for t in own for word in normalize(t.text, language).split()]
-        heard = [(c, word) for c in ordered for word in normalize(c.text or "", language).split()]
+        said = [(t, word) for t in own for word in normalize(t.text).split()]
+        heard = [(c, word) for c in ordered for word in normalize(c.text or "").split()]
         total.update(truth.speaker for truth, _ in said)
         truth, upcoming = own[0], 0
         for i, j in align_words([word for _, word in said], [word for _, word in heard]):
@@ -61,7 +61,7 @@ def score(cuts: Sequence[Cut], truths: Sequence[Truth], language: str = "ro") ->
             if is_kept:
                 kept[truth.speaker] += i is not None
                 errors[truth.speaker] += i is None or j is None or said[i][1] != heard[j][1]
-    counts = np.array([[errors[s], kept[s], total[s]] for s in total], float)
+    counts = np.array([[errors[s], kept[s], total[s]] for s in total if s not in leave_out], float)
     drawn = counts[np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))]
     drawn, (wrong, in_kept, in_all) = drawn.sum(axis=1), counts.sum(axis=0)
     return {

@@ -23,6 +23,7 @@ def load_reader(settings: ReaderSettings, language: str, *, threads: int) -> Rea
             window_s=settings.window_s,
             batch_size=settings.batch_size or whisper.batch_size,
             pack=settings.pack,
+            check_language=settings.check_language,
         )
     engine = _engine(model, settings.precision, language, threads)
     batch_s = settings.batch_size * settings.window_s if settings.batch_size else engine.batch_s

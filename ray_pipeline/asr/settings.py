@@ -19,6 +19,8 @@ class ReaderSettings(Settings):
     """Whisper's beam width; 1 is greedy."""
     pack: bool = True
     """Let short clips share Whisper's 30 s windows. False reads each clip alone."""
+    check_language: bool = True
+    """Give no words for speech that Whisper hears as another language."""
     window_s: float = Field(30.0, ge=5, le=30)
     """The most audio that a model hears at once."""
     precision: Literal["auto", "int8", "float16", "bfloat16", "float32"] = "auto"

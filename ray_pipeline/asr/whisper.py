@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ray_pipeline.asr.batching import Batcher
 from ray_pipeline.asr.loops import has_loop
@@ -44,11 +44,18 @@ class _Progress:
 
 class WhisperReader:
     def __init__(
-        self, engine: WhisperEngine, *, window_s: Seconds, batch_size: int, pack: bool
+        self,
+        engine: WhisperEngine,
+        *,
+        window_s: Seconds,
+        batch_size: int,
+        pack: bool,
+        check_language: bool = True,
     ) -> None:
         self._engine = engine
         self._window_s = window_s
         self._pack = pack
+        self._check_language = check_language
         self._batcher = Batcher(batch_size)
 
     def read(self, utterances: Sequence[Utterance], *, timed: bool) -> list[Reading]:
@@ -66,6 +73,9 @@ class WhisperReader:
                     progress.foreign += [part for part in window if part not in progress.words]
                 else:
                     missed += _keep(window, reading, progress)
+            # What was skipped gets new neighbours once, and then a window of its own.
+            again += [(part,) for part in missed if part in progress.missed_before]
+            missed = [part for part in missed if part not in progress.missed_before]
             progress.missed_before.update(missed)
             windows = again + self._windows(missed, utterances)
         return readings_of(len(utterances), progress.words, progress.foreign, timed=timed)
@@ -85,7 +95,10 @@ class WhisperReader:
             # Without a draft, only times can tell which part a word belongs to.
             shared = any(len(w) > 1 and d is None for w, d in zip(batch, drafts, strict=True))
             audio = [render(window, progress.utterances) for window in batch]
-            return self._engine.read_windows(audio, drafts, timed=timed or shared)
+            readings = self._engine.read_windows(audio, drafts, timed=timed or shared)
+            if self._check_language:
+                return readings
+            return [replace(reading, language_probability=None) for reading in readings]
 
         windows = sorted(windows, key=window_duration, reverse=True)
         return list(zip(windows, self._batcher.map(run, windows, lambda _: 1), strict=True))
@@ -147,8 +160,7 @@ def _keep(window: Window, reading: WindowReading, progress: _Progress) -> list[P
     return [
         part
         for part, words in found.items()
-        if part not in progress.missed_before
-        and part.duration >= SHORTEST_MISSED_S
+        if part.duration >= SHORTEST_MISSED_S
         and _letters(words) < FEWEST_LETTERS_PER_S * part.duration
     ]
 
@@ -179,4 +191,4 @@ def _words_by_draft(window: Window, text: str, drafts: dict[Part, str]) -> dict[
 
 
 def _bare(word: str) -> str:
-    return word.casefold().strip(".,;:?!\"„”“«»…")
+    return word.casefold().strip('.,;:?!"„”“«»…')

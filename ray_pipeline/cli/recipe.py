@@ -9,7 +9,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
         metavar="NAME|FILE",
-        help="default, laptop, parliament, audiobook, xlsr, fastconformer, or a build recipe's file",
+        help="default, laptop, parliament, audiobook, xlsr, fastconformer, or a YAML file",
     )
     add_set(parser)
 

@@ -13,13 +13,14 @@ from ray_pipeline.asr.models import PYTHON_PREFIX, is_hub_id, locate_model
 from ray_pipeline.cluster.session import cluster_address, ray_session
 from ray_pipeline.cluster.visibility import check_visible
 from ray_pipeline.corpus.lock import Lock, corpus_lock
-from ray_pipeline.corpus.store import BuildInfo, StageTime, WorkStore, claim_folder, load_build
+from ray_pipeline.corpus.store import BuildInfo, WorkStore, claim_folder, load_build
 from ray_pipeline.corpus.summary import Summary
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.inputs import inventory, list_sources, with_absent
 from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.progress import OnProgress
 from ray_pipeline.flow.publish import publish_built
+from ray_pipeline.flow.tally import Tally
 from ray_pipeline.recipes.pinning import pinned, revisions
 from ray_pipeline.recipes.recipe import Recipe, load_recipe
 from ray_pipeline.records import Recording
@@ -65,7 +66,7 @@ def build(
     with contextlib.ExitStack() as stack:
         opened = open_build(stack, sources, out, recipe, prune=prune, overrides=overrides)
         if opened.work:
-            stages = process(opened, opened.work, on_progress)
+            stages = process(opened, opened.work, on_progress).stage_times()
             wall_s = time.monotonic() - started
             opened.store.save_build(replace(opened.info(), stages=stages, wall_s=wall_s))
         corpus = opened.store.corpus
@@ -80,14 +81,17 @@ def open_build(
     *,
     prune: bool,
     overrides: Sequence[str],
+    choose: Callable[[list[Recording]], list[Recording]] = list,
 ) -> OpenBuild:
     """Everything that can be refused is refused before the folder changes or Ray starts."""
     recipe = load_recipe(recipe, overrides)
     corpus = Location.of(out)
     earlier = load_build(corpus)
+    if earlier and earlier.labels == "source":
+        raise UsageError(f"{corpus} holds an imported corpus; build into another folder")
     known = WorkStore(corpus, "").load_inventory()
     names = [sources] if isinstance(sources, str | os.PathLike) else sources
-    listed = list_sources([str(source) for source in names], corpus, known)
+    listed = choose(list_sources([str(source) for source in names], corpus, known))
     if not listed and (prune or not known):
         raise UsageError(f"there is no file in {', '.join(map(str, names))}")
     recipe = pinned(recipe, earlier.models if earlier else {})
@@ -119,10 +123,8 @@ def open_build(
     return opened
 
 
-def process(
-    opened: OpenBuild, work: Sequence[Work], on_progress: OnProgress | None
-) -> dict[str, StageTime]:
-    """Run the models on the work, and return the time that each stage took."""
+def process(opened: OpenBuild, work: Sequence[Work], on_progress: OnProgress | None) -> Tally:
+    """Run the models on the work and commit it."""
     recipe = opened.recipe
     if not recipe.diarization.enabled:
         logger.info("Speakers are off in this recipe: a clip may hold more than one voice")
@@ -131,11 +133,11 @@ def process(
             if not reader.model.startswith(PYTHON_PREFIX):
                 locate_model(reader.model, reader.revision)  # here a download can be seen
     opened.start_ray()
-    from ray_pipeline.flow.passes import Tally, run_passes
+    from ray_pipeline.flow.passes import run_passes
 
     tally = Tally(work, on_progress or (lambda _: None))
     run_passes(work, recipe, opened.store, tally)
-    return tally.stage_times()
+    return tally
 
 
 def _is_folder(model: str) -> bool:

@@ -41,7 +41,9 @@ def inventory(
         [r for r in listed if not is_remote(r)], known, recipe.inputs, map=in_tasks
     )
     remote = [row for row in listed if is_remote(row)]
-    return download_all(rows + remote, corpus, recipe.download, inputs=recipe.inputs, start_ray=start_ray)
+    return download_all(
+        rows + remote, corpus, recipe.download, inputs=recipe.inputs, start_ray=start_ray
+    )
 
 
 def with_absent(rows: Rows, known: Rows, finished: Collection[str], *, key_changed: bool) -> Rows:

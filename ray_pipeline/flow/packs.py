@@ -1,6 +1,7 @@
 """Work on its way through the graph: recordings to decode, then packs of whole pieces."""
 
 import pickle
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,6 +31,10 @@ class Work:
             return sum(span.duration for span in self.within)
         return self.recording.duration or UNKNOWN_DURATION_S
 
+    def includes(self, piece: Piece) -> bool:
+        spans = self.within
+        return spans is None or any(span.start <= piece.start < span.end for span in spans)
+
 
 @dataclass(frozen=True)
 class Pack:
@@ -38,8 +43,9 @@ class Pack:
     pieces: tuple[Piece, ...] = ()
     endings: tuple[Ending, ...] = ()
     alone: bool = False
-    skipped_s: Seconds = 0.0  # decoded, but committed by an earlier run
-    busy_s: dict[str, Seconds] = field(default_factory=dict)
+    decoded_s: Seconds = 0.0  # its pieces, and those that were passed over on the way
+    skipped_s: Seconds = 0.0  # passed over because an earlier run committed them
+    busy: dict[str, Span] = field(default_factory=dict)  # by stage, in clock time
     notices: tuple[str, ...] = ()  # of inputs that could not be read this time
     failure: str | None = None  # no input's fault; it ends the job
 
@@ -47,8 +53,12 @@ class Pack:
     def audio_s(self) -> Seconds:
         return sum(piece.duration for piece in self.pieces)
 
-    def after(self, stage: str, busy_s: Seconds, pieces: Iterable[Piece]) -> "Pack":
-        return replace(self, pieces=tuple(pieces), busy_s=self.busy_s | {stage: busy_s})
+    def after(self, stage: str, started: float, pieces: Iterable[Piece]) -> "Pack":
+        busy = self.busy | {stage: Span(started, time.time())}
+        return replace(self, pieces=tuple(pieces), busy=busy)
+
+    def audio_in(self, stage: str) -> Seconds:
+        return self.decoded_s if stage == "decode" else self.audio_s
 
 
 def grouped(work: Sequence[Work], pack_s: Seconds) -> list[list[Work]]:

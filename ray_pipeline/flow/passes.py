@@ -4,59 +4,27 @@ import contextlib
 import logging
 import time
 import uuid
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import ray
 
-from ray_pipeline.corpus.store import StageTime, WorkStore
+from ray_pipeline.corpus.store import WorkStore
 from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.attempts import STRIKES, Attempts, Marker, Subject
 from ray_pipeline.flow.graph import build_graph, results
-from ray_pipeline.flow.packs import Pack, Work
+from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.plan import Plan
 from ray_pipeline.flow.pools import live_nodes, plan_for_cluster
-from ray_pipeline.flow.progress import OnProgress, Progress
 from ray_pipeline.flow.stages import model_stages
+from ray_pipeline.flow.tally import Tally
 from ray_pipeline.flow.workers import Job
 from ray_pipeline.recipes.recipe import Recipe
-from ray_pipeline.records import Ending, Piece, Reason, Seconds
+from ray_pipeline.records import Ending, Piece, Reason
 
 FRUITLESS_PASSES = 2
 QUIET_AFTER_LOSS_S = 20.0  # a pack that waits for a lost node's worker would wait for ever
 logger = logging.getLogger(__name__)
-
-
-class Tally:
-    """What this run has done so far."""
-
-    def __init__(self, work: Sequence[Work], on_progress: OnProgress) -> None:
-        self.audio_s: Counter[str] = Counter()
-        self.busy_s: Counter[str] = Counter()
-        self.plan: Plan | None = None
-        self._total_s = sum(each.seconds for each in work)
-        self._done_s = self._skipped_s = 0.0
-        self._started = time.monotonic()
-        self._on_progress = on_progress
-
-    def add(self, pack: Pack | None) -> None:
-        if pack:
-            self._done_s += pack.audio_s
-            self._skipped_s += pack.skipped_s
-            self.audio_s.update(dict.fromkeys(pack.busy_s, pack.audio_s))
-            self.busy_s.update(pack.busy_s)
-        total_s = max(self._done_s, self._total_s - self._skipped_s)
-        self._on_progress(Progress(self._done_s, total_s, time.monotonic() - self._started))
-
-    def stage_times(self) -> dict[str, StageTime]:
-        if self.plan is None:
-            return {}
-        workers = {stage: pool.size for pool in self.plan.pools for stage in pool.stages}
-        return {
-            stage: StageTime(self.audio_s[stage], busy_s, workers.get(stage, self.plan.decoders))
-            for stage, busy_s in self.busy_s.items()
-        }
 
 
 def run_passes(work: Sequence[Work], recipe: Recipe, store: WorkStore, tally: Tally) -> None:
@@ -105,7 +73,10 @@ def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str |
                     for notice in pack.notices:
                         logger.warning("%s", notice)
                     heard_at = warned_at = now
-                elif now - heard_at > _patience_s(tally) and nodes - live_nodes().keys():
+                elif (
+                    now - heard_at > QUIET_AFTER_LOSS_S + tally.longest_pack_s
+                    and nodes - live_nodes().keys()
+                ):
                     return "A node was lost"
                 elif now - warned_at > job.attempts.deadline_s / 2 + 300:
                     stall = f"Nothing finished in {now - heard_at:.0f} s: {_whereabouts(work, job)}"
@@ -118,13 +89,6 @@ def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str |
         cause = getattr(error, "cause", error)
         return f"Ray stopped the graph ({type(cause).__name__}: {str(cause).strip()[:300]})"
     return None
-
-
-def _patience_s(tally: Tally) -> Seconds:
-    """The wait after a node's loss: longer than a pack has been taking."""
-    rates = [tally.busy_s[stage] / audio_s for stage, audio_s in tally.audio_s.items() if audio_s]
-    pack_s = tally.plan.pack_s(max(tally.audio_s.values(), default=0)) if tally.plan else 0
-    return QUIET_AFTER_LOSS_S + 2 * sum(rates) * pack_s
 
 
 def _whereabouts(work: Sequence[Work], job: Job) -> str:

@@ -36,6 +36,7 @@ class Pool:
 @dataclass(frozen=True)
 class Plan:
     pools: tuple[Pool, ...]
+    devices: int  # GPUs or, with none, groups of cores
     task_cpus: float
     decoders: int  # tasks that decode at once; they never take every free CPU
 
@@ -96,7 +97,7 @@ def plan_pools(
             "committing; add CPUs, or lower resources.gpus or resources.workers_per_gpu"
         )
     pools = tuple(Pool(group, size, reserved, share, threads) for group in groups)
-    return Plan(pools, task_cpus, decoders=max(1, int(free / task_cpus * 2 / 3)))
+    return Plan(pools, devices, task_cpus, decoders=max(1, int(free / task_cpus * 2 / 3)))
 
 
 def _cpu_devices(nodes: Sequence[Node], cpus: float) -> tuple[int, float]:

@@ -1,9 +1,9 @@
 """The steps of the build graph, as they run in Ray's workers."""
 
-import contextlib
+import math
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,27 +42,26 @@ class Job:
 
 
 def decode(block: pa.Table, job: Job) -> Iterator[pa.Table]:
-    pack, size, since = Pack(), 0, time.perf_counter()
-
-    def done() -> pa.Table:
-        record_stage("decode", pack.audio_s, time.perf_counter() - since)
-        return to_block(pack.after("decode", time.perf_counter() - since, pack.pieces))
-
+    pack, since = Pack(), time.time()
+    audio_s = size = 0.0
     for work, item in _decoded(from_block(block), job):
         if isinstance(item, str):
             pack = replace(pack, notices=(*pack.notices, item))
-        elif isinstance(item, Ending):
+            continue
+        if isinstance(item, Ending):
             pack = replace(pack, endings=(*pack.endings, item))
-        elif item.index in work.committed:
+            continue
+        if item.index in work.committed and work.includes(item):
             pack = replace(pack, skipped_s=pack.skipped_s + item.duration)
-        else:
-            size += piece_bytes(item)
-            is_full = pack.audio_s + item.duration > job.pack_s or size > MOST_PACK_BYTES
-            if pack.pieces and (is_full or work.alone):
-                yield done()
-                pack, size, since = Pack(), piece_bytes(item), time.perf_counter()
+        elif work.includes(item):
+            audio_s, size = audio_s + item.duration, size + piece_bytes(item)
+            if pack.pieces and (audio_s > job.pack_s or size > MOST_PACK_BYTES or work.alone):
+                yield to_block(_timed(pack, "decode", since, pack.pieces))
+                pack, since = Pack(), time.time()
+                audio_s, size = item.duration, piece_bytes(item)
             pack = replace(pack, pieces=(*pack.pieces, item), alone=work.alone)
-    yield done()
+        pack = replace(pack, decoded_s=pack.decoded_s + item.duration)
+    yield to_block(_timed(pack, "decode", since, pack.pieces))
 
 
 def _decoded(group: Sequence[Work], job: Job) -> Iterator[tuple[Work, Piece | Ending | str]]:
@@ -83,28 +82,17 @@ def _decoded(group: Sequence[Work], job: Job) -> Iterator[tuple[Work, Piece | En
 
 
 def _items(work: Work, job: Job) -> Iterator[Piece | Ending | str]:
+    items = read_pieces(work.recording, job.recipe.audio)
+    last_s = work.within[-1].end if work.within else math.inf
     try:
-        with contextlib.closing(_wanted(work, job)) as items:
-            while True:
-                with deadline(
-                    job.attempts.deadline_s
-                ):  # not while waiting for the models to catch up
-                    item = next(items, None)
-                if item is None:
-                    return
-                yield item
+        while True:
+            with deadline(job.attempts.deadline_s):  # not while waiting for the models
+                item = next(items, None)
+            if item is None or (isinstance(item, Piece) and item.start >= last_s):
+                return
+            yield item
     except OSError as error:
         yield f"{work.recording.uri} could not be read: {error.strerror or error}"
-
-
-def _wanted(work: Work, job: Job) -> Generator[Piece | Ending, None, None]:
-    for item in read_pieces(work.recording, job.recipe.audio):
-        if isinstance(item, Ending) or work.within is None:
-            yield item
-        elif item.start >= work.within[-1].end:
-            return
-        elif any(span.start <= item.start < span.end for span in work.within):
-            yield item
 
 
 class Models:
@@ -133,7 +121,7 @@ def commit(block: pa.Table, job: Job) -> pa.Table:
     pack = _guarded(
         "measure", lambda pieces: [finish(p, job.recipe) for p in pieces], from_block(block), job
     )
-    started = time.perf_counter()
+    started = time.time()
     if not pack.failure:
         try:
             job.store.commit_many(pack.pieces, pack.endings)
@@ -142,8 +130,13 @@ def commit(block: pa.Table, job: Job) -> pa.Table:
         except OSError as error:
             pack = replace(pack, failure=f"cannot write to {job.store.corpus}: {error}")
     bare = [Piece(p.recording_id, p.index, p.start, p.end) for p in pack.pieces]
-    record_stage("commit", pack.audio_s, time.perf_counter() - started)
-    return to_block(pack.after("commit", time.perf_counter() - started, bare))
+    return to_block(_timed(pack, "commit", started, bare))
+
+
+def _timed(pack: Pack, stage: str, started: float, pieces: Iterable[Piece]) -> Pack:
+    pack = pack.after(stage, started, pieces)
+    record_stage(stage, pack.audio_in(stage), pack.busy[stage].duration)
+    return pack
 
 
 def _guarded(name: str, stage: Stage, pack: Pack, job: Job) -> Pack:
@@ -157,11 +150,8 @@ def _guarded(name: str, stage: Stage, pack: Pack, job: Job) -> Pack:
             if marker.strikes:
                 _check_health(stage, job, may_restart=has_failed_here)
             with job.attempts.attempt(marker, _own_node()), deadline(job.attempts.deadline_s):
-                started = time.perf_counter()
-                pieces = stage(pack.pieces)
-                busy_s = time.perf_counter() - started
-                record_stage(name, pack.audio_s, busy_s)
-                return pack.after(name, busy_s, pieces)
+                started = time.time()
+                return _timed(pack, name, started, stage(pack.pieces))
             has_failed_here = True
     except NOT_THE_INPUTS_FAULT as error:
         return replace(pack, pieces=(), failure=f"the {name} stage failed: {_explained(error)}")
