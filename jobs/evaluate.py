@@ -1,7 +1,7 @@
 r"""Score models on corpora. It takes the arguments of `vorba evaluate`.
 
 ray job submit --working-dir . -- python jobs/evaluate.py \
-    --model s3://vorba/xlsr/model --corpus s3://vorba/corpus --out s3://vorba/scores
+    --model s3://vorba/xlsr --corpus s3://vorba/corpus --out s3://vorba/scores
 """
 
 import sys

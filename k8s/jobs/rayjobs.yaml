@@ -53,6 +53,6 @@ items:
       name: vorba-evaluate
     spec:
       entrypoint: >-
-        python jobs/evaluate.py --model s3://vorba/xlsr/model --corpus s3://vorba/corpus
+        python jobs/evaluate.py --model s3://vorba/xlsr --corpus s3://vorba/corpus
         --out s3://vorba/scores
       <<: *job

@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ray_pipeline.flow.any_recipe import load_any_recipe
     from ray_pipeline.flow.fetch import fetch
-    from ray_pipeline.recipes.recipe import load_recipe
 
-    recipe = load_recipe(args.recipe, args.overrides)
+    recipe = load_any_recipe(args.recipe, args.overrides)
     print(f"Use these models with: --recipe {fetch(recipe, args.out, mounted_at=args.mounted_at)}")

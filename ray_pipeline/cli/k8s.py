@@ -18,6 +18,7 @@ from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.recipes.loading import validated
 from ray_pipeline.recipes.recipe import load_recipe
 from ray_pipeline.storage import Location
+from ray_pipeline.training.settings import load_train_recipe
 
 # Setting: what argparse needs for its option. Help and defaults come from the setting.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -142,8 +143,9 @@ def _check_job(job: argparse.Namespace, *, has_volume: bool) -> None:
                     f"{path} is a local path, which the pods cannot see or would lose: use s3://, "
                     f"or --volume CLAIM and a path under {VOLUME_PATH}"
                 )
-    if job.command == "build" and not is_in_pods(job.recipe):
-        load_recipe(job.recipe, job.overrides)
+    load = {"build": load_recipe, "train": load_train_recipe}.get(job.command)
+    if load and not is_in_pods(job.recipe):
+        load(job.recipe, job.overrides)
 
 
 def _follow(kuberay: KubeRay, name: str) -> None:

@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from ray_pipeline.cluster.environment import (
     worker_environment,
 )
 from ray_pipeline.cluster.private import private_home, private_ray
+from ray_pipeline.cluster.quiet import without_rays_notices, without_stderr
 from ray_pipeline.errors import UsageError, VorbaError
 
 __all__ = ["cluster_address", "configure_ray_data", "is_verbose", "private_home", "ray_session"]
@@ -49,8 +51,13 @@ def ray_session(*, cpus: int | None = None, gpus: int | None = None) -> Iterator
         session = _users_cluster(address, verbose, options)
     else:
         session = private_ray(verbose=verbose, num_cpus=cpus, num_gpus=gpus, **options)
-    # Ray reads these variables as it is imported.
-    with temporary_variables(driver_environment(private=not address)), session:
+    with contextlib.ExitStack() as stack:
+        # Ray reads these variables as it is imported.
+        stack.enter_context(temporary_variables(driver_environment(private=not address)))
+        if not verbose:
+            stack.enter_context(without_rays_notices())
+        with contextlib.nullcontext() if verbose else without_stderr():
+            stack.enter_context(session)
         yield
 
 
@@ -62,6 +69,8 @@ def configure_ray_data() -> None:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     if not is_verbose():
+        # It is the only way to bound a task's retries.
+        warnings.filterwarnings("ignore", message=".*`ray_remote_args` is deprecated")
         logger = logging.getLogger("ray.data")
         for handler in logger.handlers:
             if handler.name == "console":  # the log file in Ray's session folder keeps it all

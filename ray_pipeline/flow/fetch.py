@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ray_pipeline.asr.models import PYTHON_PREFIX, Family, is_hub_id, locate_model
+from ray_pipeline.asr.models import PYTHON_PREFIX, Family, LocalModel, is_hub_id, locate_model
+from ray_pipeline.asr.readers import needs_conversion
 from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.errors import UsageError
 from ray_pipeline.recipes.loading import commented_yaml
@@ -18,10 +19,12 @@ from ray_pipeline.speakers.models import locate_embedder, locate_pipeline
 from ray_pipeline.speakers.pipeline import CONFIG, read_config
 from ray_pipeline.speakers.settings import DiarizationSettings, EmbedderSettings
 from ray_pipeline.storage import Location
+from ray_pipeline.training.families import find_base
+from ray_pipeline.training.settings import TrainRecipe
 
 S = TypeVar("S", bound=Settings)
 
-RECIPE_FILE = "recipe.yaml"
+_HEADING = "# Written by `vorba fetch`, which replaces it. Put changes in a file that extends it.\n"
 _WEIGHTS = (".safetensors", ".bin", ".nemo")
 _PIPELINE_PARTS = ("segmentation", "embedding", "plda")
 
@@ -46,9 +49,18 @@ class _Store:
                 Location.of(file).copy_to(target)
         return self.seen / folder
 
+    def add_model(self, name: str, model: LocalModel) -> Location:
+        if model.path.is_file():
+            return self.add(name, model.revision, model.path.parent, [model.path]) / model.path.name
+        files = [file for file in model.path.iterdir() if file.is_file()]
+        return self.add(name, model.revision, model.path, files)
+
 
 def fetch(
-    recipe: Recipe, out: str | os.PathLike[str] | Location, *, mounted_at: str | None = None
+    recipe: Recipe | TrainRecipe,
+    out: str | os.PathLike[str] | Location,
+    *,
+    mounted_at: str | None = None,
 ) -> Location:
     """Store the recipe's models in `out`, and return the recipe file that names them there.
 
@@ -58,33 +70,36 @@ def fetch(
     if mounted_at and "://" not in mounted_at and not os.path.isabs(mounted_at):
         raise UsageError(f"--mounted-at {mounted_at}: give an absolute path, or s3://...")
     store = _Store(Location.of(out), Location.of(mounted_at or out))
-    stored = recipe.model_copy(
-        update={
+    models: dict[str, Settings | None]
+    if isinstance(recipe, TrainRecipe):
+        base = store.add_model(recipe.model.base, find_base(recipe.model).files)
+        models = {"model": recipe.model.model_copy(update={"base": base.uri, "revision": None})}
+        name = recipe.model.family
+    else:
+        models = {
             "diarization": _stored_speaker_models(recipe.diarization, store),
             "transcriber": _stored_reader(recipe.transcriber, store),
             "validator": recipe.validator and _stored_reader(recipe.validator, store),
         }
-    )
-    (store.written / RECIPE_FILE).write(commented_yaml(stored).encode())
-    return store.seen / RECIPE_FILE
+        name = "recipe"
+    file = store.written / f"{name}.yaml"
+    text = _HEADING + commented_yaml(recipe.model_copy(update=models))
+    if file.exists() and not file.read().startswith(_HEADING.encode()):
+        raise UsageError(f"{file} was not written by `vorba fetch`; move it, or give another --out")
+    file.write(text.encode())
+    return store.seen / file.name
 
 
 def _stored_reader(settings: ReaderSettings, store: _Store) -> ReaderSettings:
     if settings.model.startswith(PYTHON_PREFIX):
         return settings
     model = locate_model(settings.model, settings.revision)
-    path, revision = model.path, model.revision
-    uses_ctranslate = settings.beam > 1 or getattr(settings, "engine", "") == "faster-whisper"
-    if model.family is Family.WHISPER and uses_ctranslate:
+    if model.family is Family.WHISPER and needs_conversion(settings):
         from ray_pipeline.asr.ctranslate import converted
 
-        path, revision = converted(model), f"{revision}-ctranslate2"
-    if path.is_file():
-        return _naming(
-            settings, store.add(settings.model, revision, path.parent, [path]) / path.name
-        )
-    files = [file for file in path.iterdir() if file.is_file()]
-    return _naming(settings, store.add(settings.model, revision, path, files))
+        revision = f"{model.revision}-ctranslate2"
+        model = LocalModel(converted(model), revision, Family.CTRANSLATE2_WHISPER)
+    return _naming(settings, store.add_model(settings.model, model))
 
 
 def _stored_speaker_models(settings: DiarizationSettings, store: _Store) -> DiarizationSettings:
