@@ -1,6 +1,6 @@
 """Parakeet TDT as an `Engine`, from its transformers checkpoint."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -46,19 +46,21 @@ class ParakeetEngine:
         order = sorted(np.flatnonzero(lengths), key=lambda index: -lengths[index])
         readings: list[tuple[Word, ...]] = [()] * len(batch)
         if order:
-            groups = self._groups([batch[index] for index in order])
-            frames = torch.cat([self.encoder(group) for group in groups])
+            frames = self.encode([batch[index] for index in order])
             decoded = self.decoder(frames, [lengths[index] for index in order])
             for index, tokens in zip(order, decoded, strict=True):
                 readings[index] = self._words(tokens, len(batch[index]))
         return readings
 
-    def _groups(self, longest_first: list[Samples]) -> Iterator[list[Samples]]:
-        first = 0
+    @torch.inference_mode()
+    def encode(self, longest_first: Sequence[Samples]) -> torch.Tensor:
+        """The frames of each item in turn."""
+        first, frames = 0, []
         while first < len(longest_first):
             count = max(1, int(self.group_s * SAMPLE_RATE / len(longest_first[first])))
-            yield longest_first[first : first + count]
+            frames.append(self.encoder(longest_first[first : first + count]))
             first += count
+        return torch.cat(frames)
 
     def _words(self, decoded: NDArray[np.int64], sample_count: int) -> tuple[Word, ...]:
         tokens, firsts, spans = decoded.T

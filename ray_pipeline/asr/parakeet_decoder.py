@@ -44,6 +44,7 @@ class ParakeetDecoder:
             for steps, first in zip(np.concatenate(found).swapaxes(0, 1), firsts, strict=True)
         ]
 
+    @torch.inference_mode()
     def favour(self, tokens: list[int], bonus: float) -> None:
         """Raise these tokens' scores from now on."""
         assert self._joint.bias is not None

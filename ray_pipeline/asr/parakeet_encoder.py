@@ -6,12 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ray_pipeline.asr.torch_layers import Checkpoint, attend
 from ray_pipeline.asr.torch_mel import HOP, parakeet_features, parakeet_filters, stack_samples
 from ray_pipeline.records import Samples
 
 _BATCH_NORM_EPSILON = 1e-5
+# Not cuDNN's, which spends 50 ms on planning each new size of batch.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Layout:
@@ -184,8 +187,9 @@ class ParakeetEncoder:
         else:  # alone, an item has no padding and its large early layers fit the cache
             x = torch.cat([self._subsample([s], n)[0] for s, n in zip(batch, lengths, strict=True)])
         x = self._subsampling.project(x).to(self._dtype)
-        for block in self._blocks:
-            x = block(x, layout)
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            for block in self._blocks:
+                x = block(x, layout)
         return self._project(x)
 
     def _subsample(self, batch: Sequence[Samples], frames: int) -> Tensor:

@@ -16,6 +16,7 @@ from ray_pipeline.asr.devices import has_fast_int8, pick_device, pick_dtype
 from ray_pipeline.errors import UsageError, VorbaError
 
 _INT8_MAX = 127
+_SAFE_TOTAL = 1e28  # ten orders of magnitude inside bfloat16's range
 _SCORES_IN_CACHE = 2_500_000  # attention scores that a CPU works on at once
 
 
@@ -30,7 +31,8 @@ class Linear:
             return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
         # Each row has its own scale, so a result does not depend on the rest of its batch.
         rows, row_scales = quantize_rows(x.reshape(-1, x.shape[-1]))
-        y = torch._int_mm(rows, self.weight.T).float().mul_(row_scales)
+        sums = torch._int_mm(rows, self.weight.T)
+        y = sums.view(torch.float32).copy_(sums).mul_(row_scales)  # converted in place
         if self.bias is None:
             y.mul_(self.scales)
         else:
@@ -69,11 +71,23 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None
     mixed = query.new_empty(query.shape)
     for first in range(0, len(query), heads_at_once):
         heads = slice(first, first + heads_at_once)
+        if bias is None and _attend_unshifted(query[heads], key[heads], value[heads], mixed[heads]):
+            continue
         scores = torch.bmm(query[heads], key[heads].mT)
         if bias is not None:
             scores += bias[heads]
         torch.bmm(scores.softmax(-1), value[heads], out=mixed[heads])
     return mixed.view(shape)
+
+
+def _attend_unshifted(query: Tensor, key: Tensor, value: Tensor, out: Tensor) -> bool:
+    """Softmax spends half its time keeping exponentials in range. False if they needed that."""
+    weights = torch.bmm(query, key.mT).exp_()
+    totals = weights.sum(-1, keepdim=True)
+    least, most = totals.aminmax()
+    if in_range := float(least) > 1 / _SAFE_TOTAL and float(most) < _SAFE_TOTAL:
+        torch.div(torch.bmm(weights, value), totals, out=out)
+    return in_range
 
 
 class Checkpoint:

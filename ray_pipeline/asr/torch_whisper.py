@@ -56,8 +56,8 @@ class TorchWhisperEngine:
         )
         on_gpu = weights.device.type == "cuda"
         self.batch_size = _gpu_batch_size(config, weights.dtype) if on_gpu else 16
-        self.encoder_batch_size = 16 if on_gpu else 1
-        self.guesses_per_pass = 7
+        self.encoder_batch_size = 8 if on_gpu else 1
+        self.guesses_per_pass = 11 if on_gpu else 5  # each costs a CPU real arithmetic
 
     @torch.inference_mode()
     def read_windows(

@@ -82,12 +82,12 @@ class WhisperDecoder:
         rows = slice(first_row, first_row + len(encoded))
         for layer, cache in zip(self._layers, self._audio, strict=True):
             keys_values = layer.project_audio(encoded).unflatten(2, (2, self._heads, -1))
-            cache[:, rows] = keys_values.permute(2, 0, 3, 1, 4)
+            _wide(cache)[:, rows] = _wide(keys_values.to(self._dtype)).permute(2, 0, 3, 1, 4)
         for index, (n, head) in enumerate(self._aligned):
             self._aligned_keys[rows, index] = self._audio[n, 0, rows, head]
 
     def move(self, source: int, target: int) -> None:
-        for cache in (self._audio, self._text):
+        for cache in (_wide(self._audio), _wide(self._text)):
             cache[:, :, target] = cache[:, :, source]
 
     def choose(self, inputs: NDArray[np.int64]) -> list[list[int]]:
@@ -127,7 +127,7 @@ class WhisperDecoder:
     def _pass(self, rows: int, width: int, span: int) -> None:
         windows, firsts, tokens = self._inputs[:rows, : 2 + width].split([1, 1, width], 1)
         positions = firsts + self._columns[:width]
-        places = positions[None, :, None, :, None].expand(2, -1, self._heads, -1, self._size)
+        places = positions[:, None, :, None].expand_as(_wide(self._text)[0, :, :rows, :, :width])
         visible = self._causal[:, :span][positions][:, None]
         x = self._embedding[tokens] + self._positions[positions]
         queries = []
@@ -135,7 +135,7 @@ class WhisperDecoder:
             self._layers, self._text[:, :, :rows], self._audio[:, :, :rows], strict=True
         ):
             projected = layer.own.project(x)
-            text.scatter_(3, places, projected[1:])
+            _wide(text).scatter_(3, places, _wide(projected[1:]))
             x += layer.own.mix(projected[0], text[0, :, :, :span], text[1, :, :, :span], visible)
             queries.append(layer.cross.project(x)[0])
             x += layer.cross.mix(queries[-1], audio[0], audio[1])
@@ -153,3 +153,8 @@ class WhisperDecoder:
         is_first = (positions == self._prompt_length - 1)[..., None]
         openers = scores[..., self._never_first].masked_fill(is_first, -torch.inf)
         self._chosen[:rows, :width] = scores.index_copy_(2, self._never_first, openers).argmax(2)
+
+
+def _wide(x: Tensor) -> Tensor:
+    """The same bytes as fewer, larger elements: a strided copy costs by the element."""
+    return x.view(torch.int64)

@@ -16,7 +16,7 @@ _MEDIAN_NETWORK = (
 
 
 def alignment_costs(scores: Tensor) -> Tensor:
-    """(tokens, frames) costs from (heads, tokens, frames) scores, as Whisper's authors make them."""
+    """(tokens, frames) costs from (heads, tokens, frames) scores, by Whisper's own method."""
     weights = scores.softmax(2)
     weights -= weights.mean(1, keepdim=True)
     weights /= weights.square().mean(1, keepdim=True).sqrt().clamp(min=1e-12)
