@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 class TranscriptionSettings(Settings):
     language: str = Field("ro", min_length=2)
     """The language that is spoken."""
-    reader: dict[str, Any] = Field(default_factory=dict)
+    reader: dict[str, Any] = Field({"check_language": False})
     """The reader's settings, other than its model."""
     audio: AudioSettings = AudioSettings()
     resources: ResourceSettings = ResourceSettings()

@@ -22,7 +22,7 @@ class ScoringSettings(Settings):
 
 
 class EvaluationSettings(ScoringSettings):
-    reader: dict[str, Any] = Field({"pack": False})
+    reader: dict[str, Any] = Field({"pack": False, "check_language": False})
     """A reader's settings, for every model. Each clip is read alone, so that its score does not
-    depend on its neighbours."""
+    depend on its neighbours, and none is skipped for sounding foreign."""
     resources: ResourceSettings = ResourceSettings()

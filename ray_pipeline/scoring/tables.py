@@ -12,6 +12,7 @@ from ray_pipeline.scoring.scores import GroupScore, Score
 _MACHINE_MARK = "†"
 _WORST_SPEAKERS = 20
 _SHOWN_CONFUSIONS = 5
+_LONGEST_NAME = 40
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_|<>&~$]|\](?=[(\[])")
 
 
@@ -138,7 +139,13 @@ def _conditions_table(title: str, by: Mapping[str, Mapping[str, GroupScore]]) ->
     speakers = sorted(by["speaker"].items(), key=lambda item: -item[1].wer)
     shown = {**by, "speaker": dict(speakers[:_WORST_SPEAKERS])}
     rows = [
-        [condition, name, str(its.utterances), str(its.words), _percent(its.wer), _percent(its.cer)]
+        [
+            condition,
+            _short(name),
+            str(its.utterances),
+            str(its.words),
+            *map(_percent, (its.wer, its.cer)),
+        ]
         for condition, groups in shown.items()
         for name, its in groups.items()
     ]
@@ -162,6 +169,11 @@ def _notes(evaluation: Evaluation) -> str:
 
 def _marked(test_set: TestSet) -> str:
     return test_set.name + _MACHINE_MARK * bool(test_set.machine_labels)
+
+
+def _short(name: str) -> str:
+    """Common Voice names a speaker with 128 characters."""
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
 def _percent(fraction: float) -> str:

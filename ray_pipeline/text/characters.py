@@ -11,7 +11,7 @@ SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _HYPHENS = "‐‑﹣－"
 _APOSTROPHES = "'’‘ʼ`´′‛"
 _MEANINGFUL = SUPERSCRIPTS + "…ºª´™℠№"  # folding these would change what is said
-_ROMANIAN_LETTERS = dict(zip("şţŞŢǎǍȃȂȋȊ", "șțȘȚăĂâÂîÎ", strict=True))
+_ROMANIAN_LETTERS = dict(zip("şţŞŢǎǍȃȂȋȊİ", "șțȘȚăĂâÂîÎI", strict=True))
 _SPELLED_LANGUAGES = ("ro", "en")
 
 

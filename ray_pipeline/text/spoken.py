@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -115,15 +116,16 @@ def find_expressions(text: str, grammar: Grammar) -> Iterator[Expression]:
                 break
 
 
-WORD_END = r"(?![-'’]?[^\W\d_])"  # unlike \b, it holds before a digit, and not inside "s-a"
+LETTER = "[A-Za-zÀ-ÖØ-öø-ʯḀ-ỿ]"  # \w would also take "²" and "º"
+WORD_END = f"(?![-'’]?{LETTER})"  # unlike \b, it holds before a digit, and not inside "s-a"
 _CONTEXT_CHARACTERS = 48
 _CONTEXT_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*\.?|\d+|[^\s(„“\"«]")
+_context_words = functools.lru_cache(maxsize=1)(_CONTEXT_WORD.findall)  # each rule asks again
 
 
 def words_before(match: re.Match[str], count: int) -> list[str]:
     """The nearest words and marks, as written and in order, padded on the left with ""."""
-    found = _CONTEXT_WORD.findall(text_before(match))
-    return ([""] * count + found)[-count:]
+    return ([""] * count + _context_words(text_before(match)))[-count:]
 
 
 def word_set(text: str) -> frozenset[str]:

@@ -11,6 +11,7 @@ from ray_pipeline.text.spoken import (
     either,
     rule,
     text_after,
+    usual,
     word_before,
     word_set,
 )
@@ -129,6 +130,12 @@ def _parse() -> dict[str, _Abbreviation]:
 
 
 _ABBREVIATIONS = _parse()
+# For those that only stand alone once something beside them has been expanded.
+RESPELLINGS = {"km": "kilometri", "kg": "kilograme"} | {
+    spelling: usual(entry.plain)
+    for spelling, entry in _ABBREVIATIONS.items()
+    if entry.follows.pattern == _ANYTHING
+}
 
 
 def _any_of(spellings: list[str]) -> str:

@@ -5,13 +5,13 @@ import re
 from ray_pipeline.text.characters import DASHES
 from ray_pipeline.text.romanian import abbreviations, calendar, ordinals, quantities, signs
 from ray_pipeline.text.romanian.numerals import NUMBER_WORDS
-from ray_pipeline.text.spoken import Grammar
+from ray_pipeline.text.spoken import LETTER, Grammar
 
 GRAMMAR = Grammar(
     trigger=re.compile(
         r"(?P<digit>\d)"
         rf"|(?P<sign>[{re.escape(signs.SIGNS)}]|[{re.escape(signs.JOINING_SIGNS)}](?= *\d))"
-        rf"|(?<![^\W\d_])(?P<word>{abbreviations.SPELLINGS}|[A-ZĂÂÎȘȚ]\.[A-ZĂÂÎȘȚ]\."
+        rf"|(?<!{LETTER})(?P<word>{abbreviations.SPELLINGS}|[A-ZĂÂÎȘȚ]\.[A-ZĂÂÎȘȚ]\."
         rf"|[IVXLCDM]+(?:lea|a)?\b|[ivxIVX]+[{DASHES}](?i:[iu]?lea)|[ivxIVX]{{2,}}[{DASHES}])"
     ),
     rules={
@@ -51,4 +51,5 @@ GRAMMAR = Grammar(
         ),
     },
     number_words=NUMBER_WORDS,
+    respellings=abbreviations.RESPELLINGS,
 )

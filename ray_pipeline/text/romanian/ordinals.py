@@ -60,7 +60,7 @@ def masculine(match: re.Match[str]) -> Spoken | None:
 
 @rule(
     rf"(?P<number>{_DIGITS}|[IVXLCDM]+|[ivxIVX]{{2,}}(?=[{DASHES}]))"
-    rf"(?P<joint> ?[{DASHES}] ?| ?)(?P<ending>[aA]|(?:ou|i|e)a){WORD_END}"
+    rf"(?P<joint> ?[{DASHES}] ?| ?)(?P<ending>[aA]|(?:ou|i|e)a){WORD_END}(?!\d)"
 )
 def feminine(match: re.Match[str]) -> Spoken | None:
     written, joint = match["number"], match["joint"]
