@@ -73,7 +73,8 @@ def diagnose(
         yield _tried("source", partial(_check_source, source))
     if out:
         yield _tried("storage", partial(_check_storage, out))
-    yield from _cluster(settings or Recipe(), places, out, load_models and settings is not None)
+    lightest = load_any_recipe("laptop")  # to check the rest, when the recipe is wrong
+    yield from _cluster(settings or lightest, places, out, load_models and settings is not None)
 
 
 def _stages(recipe: AnyRecipe) -> list[str]:
