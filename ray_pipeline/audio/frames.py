@@ -18,7 +18,8 @@ def frame_power(samples: Samples) -> NDArray[np.float32]:
     """Each frame's power about its own mean, so that an offset or rumble is not sound."""
     frames = framed(samples)
     power: NDArray[np.float32] = np.einsum("ft,ft->f", frames, frames) / FRAME
-    return np.maximum(power - frames.mean(axis=1) ** 2, np.float32(0))
+    power -= frames.mean(axis=1) ** 2
+    return power.clip(min=0)
 
 
 def runs(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:

@@ -31,7 +31,7 @@ class Block:
 
     @property
     def end(self) -> Seconds:
-        return self.start + self.samples.shape[1] / self.rate
+        return self.start + len(self.samples[0]) / self.rate
 
     def within(self, span: Span) -> "Block":
         first, after = (max(0, round((t - self.start) * self.rate)) for t in (span.start, span.end))

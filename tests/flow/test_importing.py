@@ -244,6 +244,14 @@ def test_nemo_offsets_cut_overlapping_segments_from_one_file(program, tmp_path, 
     assert [reason for reason, _ in rejected_rows(out)] == ["missing", "unreadable"]
 
 
+def test_a_nemo_duration_without_an_offset_counts_from_the_start(tmp_path, out):
+    samples, spoken = talk(3)
+    write(tmp_path / "a.wav", samples)
+    row = {"audio_filepath": "a.wav", "duration": spoken[0][1], "text": SENTENCES[0]}
+    assert run(nemo(tmp_path / "test.jsonl", row), out=out) == 0
+    assert clips(out, "start", "end") == [("test", 0, pytest.approx(spoken[0][1], abs=1e-3))]
+
+
 def test_audio_beside_text_takes_splits_and_speakers_from_folders(tmp_path, out):
     for index, name in enumerate(["train/Ana/a", "train/Ion/a", "test/Eva/b"]):
         write(tmp_path / f"swara/{name}.wav", sentence(index))

@@ -29,7 +29,7 @@ class Snapshot:
 def fetch_dataset(name: str, settings: SourceSettings, share_in: Location | None) -> Snapshot:
     """Into the hub's cache and, for workers on other machines, on into `share_in`."""
     from huggingface_hub import errors, snapshot_download
-    from huggingface_hub.utils import httpx
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     try:
         commit, tables, needed = _choose_files(name, settings)

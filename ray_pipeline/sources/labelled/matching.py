@@ -13,6 +13,7 @@ from ray_pipeline.sources.labelled.rows import TO_THE_END
 from ray_pipeline.sources.settings import InputSettings
 
 _WHOLE_FILES = InputSettings(chapters=False)
+_ROUNDING_S = 1.0
 _UNICODE_FORMS: Final = ("NFC", "NFD")
 _FIRST_CLAIM = {"test": 0, "validation": 1}  # audio listed twice must not move out of test
 
@@ -83,6 +84,8 @@ def _matched(row: Recording, file: Recording | None) -> Recording:
     if file is None or not row.text:
         return replace(row, reason=Reason.NO_TEXT, detail="it has no transcript")
     duration = file.duration
+    if not row.chapter and 0 < (row.duration or 0) < (duration or 0) - _ROUNDING_S:
+        row = replace(row, chapter=Span(0.0, row.duration or 0))  # a segment with no offset
     if row.chapter:
         is_open = row.chapter.end == TO_THE_END
         duration = max(0, (duration or 0) - row.chapter.start) if is_open else row.chapter.duration

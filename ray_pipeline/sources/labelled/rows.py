@@ -12,6 +12,7 @@ from ray_pipeline.sources.tables import Row, column_name, read_table
 from ray_pipeline.storage import Location
 
 TO_THE_END = MAX_HOURS * 3600.0  # the end of a segment that gives only its start
+_NEMO_KEYS = {"audio_filepath", "offset"}  # with these, `duration` says how much audio to take
 
 
 def table_recordings(table: Location, settings: SourceSettings) -> Iterator[Recording]:
@@ -43,6 +44,7 @@ def declared_by(row: Row, settings: SourceSettings, place: str) -> Recording:
         source="",
         title=place,
         chapter=_segment(row, settings),
+        duration=row.number("duration") if _NEMO_KEYS & row.values.keys() else None,
         text=text and " ".join(text.split()),
         speaker=row.text(header_of("speaker", settings)),
         gender=gender_in(row, header_of("gender", settings)),
