@@ -15,7 +15,7 @@ from ray_pipeline.flow.attempts import STRIKES, Attempts, Marker, Subject
 from ray_pipeline.flow.graph import build_graph, results
 from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.plan import Plan
-from ray_pipeline.flow.pools import live_nodes, plan_for_cluster
+from ray_pipeline.flow.pools import live_nodes, lost_nodes, plan_for_cluster
 from ray_pipeline.flow.stages import model_stages
 from ray_pipeline.flow.tally import Tally
 from ray_pipeline.flow.workers import Job
@@ -60,7 +60,7 @@ def run_passes(work: Sequence[Work], recipe: Recipe, store: WorkStore, tally: Ta
 
 def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str | None:
     """Returns what cut the pass short, if anything did."""
-    nodes = live_nodes().keys()
+    lost_before = lost_nodes()
     heard_at = warned_at = time.monotonic()
     try:
         with contextlib.closing(results(build_graph(work, job, plan))) as packs:
@@ -75,7 +75,7 @@ def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str |
                     heard_at = warned_at = now
                 elif (
                     now - heard_at > QUIET_AFTER_LOSS_S + tally.longest_pack_s
-                    and nodes - live_nodes().keys()
+                    and lost_nodes() - lost_before
                 ):
                     return "A node was lost"
                 elif now - warned_at > job.attempts.deadline_s / 2 + 300:

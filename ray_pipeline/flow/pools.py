@@ -8,6 +8,7 @@ from typing import Any
 
 import ray
 import ray.data
+from ray.core.generated.common_pb2 import NodeDeathInfo
 
 from ray_pipeline.cluster.session import cluster_address
 from ray_pipeline.errors import UsageError, VorbaError
@@ -52,6 +53,15 @@ def live_nodes() -> dict[str, Node]:
         )
         for node in ray.nodes()
         if node["Alive"]
+    }
+
+
+def lost_nodes() -> set[str]:
+    """Nodes that died, which leaves out those that an autoscaler retired while idle."""
+    return {
+        node["NodeID"]
+        for node in ray.nodes()
+        if not node["Alive"] and node["DeathReason"] != NodeDeathInfo.AUTOSCALER_DRAIN_IDLE
     }
 
 

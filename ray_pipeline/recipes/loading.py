@@ -17,6 +17,20 @@ S = TypeVar("S", bound=BaseModel)
 Tree = dict[str, Any]
 
 
+class _UniqueKeys(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first, with all the settings under it."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value} is given twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def load_settings(kind: type[S], recipe: str, built_in: Path, overrides: Sequence[str] = ()) -> S:
     """Read the recipe of that name in `built_in`, or that file, which may name one it `extends`."""
     settings = validated(kind, _read_recipe(recipe, built_in, seen=()), recipe)
@@ -74,7 +88,7 @@ def _read_recipe(recipe: str, built_in: Path, seen: tuple[Location, ...]) -> Tre
 
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _UniqueKeys)
     except yaml.YAMLError as error:
         raise UsageError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from None
 
