@@ -179,7 +179,8 @@ def measure(clip_count: int, folder: Location, *, with_report: bool) -> dict[str
     if with_report:
         started = time.perf_counter()
         fetch = partial(with_noise, selection.clips)
-        page = render_report(Corpus(folder, summary), selection.clips, rows, fetch)
+        texts = selection.clips["text_normalized"][:50_000]  # about what a dozen shards hold
+        page = render_report(Corpus(folder, summary), selection.clips, rows, texts, fetch)
         results |= {
             "report_mb": len(page.encode()) / 1e6,
             "report_s": time.perf_counter() - started,

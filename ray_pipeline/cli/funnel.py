@@ -15,8 +15,8 @@ def print_summary(summary: Summary, corpus: Location | None = None) -> None:
         (
             step.label if step.kind == "total" else f"  - {step.label}",
             step.count,
-            span(step.seconds),
-            percent(step.seconds, funnel.inputs.seconds),
+            span(step.seconds) if step.seconds else "",
+            percent(step.seconds, funnel.inputs.seconds) if step.seconds else "",
         )
         for step in wording.funnel_steps(funnel)
     ]
@@ -27,7 +27,7 @@ def print_summary(summary: Summary, corpus: Location | None = None) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *figures in rows:
         cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
-        print(label.ljust(widths[0]), *cells, sep="   ")
+        print("   ".join([label.ljust(widths[0]), *cells]).rstrip())
 
     notes = [wording.leak_statement(summary)] if summary.splits else []
     if summary.remembered:

@@ -167,7 +167,8 @@ def _row(recording: Recording, outcomes: Mapping[str, dict[str, Any]]) -> dict[s
         row |= {"status": "rejected", "reason": recording.reason.value}
     else:
         row |= outcomes.get(recording.id, {"status": "unfinished"})
-    return without_secrets(row)
+    texts = ("recording", "source", "title", "licence", "detail", "warnings")
+    return row | {name: without_secrets(row[name]) for name in texts if row[name]}
 
 
 def _outcomes(

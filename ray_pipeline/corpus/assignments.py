@@ -94,7 +94,7 @@ def save_published(corpus: Location, published: Published) -> None:
 
 
 def _flat(settings: PublishSettings) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.model_dump(mode="json").items():
         if isinstance(value, dict):
             flat |= {f"{name}.{key}": item for key, item in value.items()}

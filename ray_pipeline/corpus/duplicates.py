@@ -24,14 +24,15 @@ from ray_pipeline.corpus.verdicts import (
 
 _ANCHOR_WORDS = 3
 _ONE_IN = 8  # long recordings keep this share of their anchors, chosen by the words alone
-_SHORT_WORDS = 200  # a recording with fewer words keeps them all
+_SHORT_WORDS = 2000  # a recording with fewer words keeps them all
 _NEIGHBOURS = 3  # an anchor is compared with this many others of the same words
-_MIN_ANCHORS = 6
+_MIN_ANCHORS = 10
 _MIN_DENSITY = 0.2  # of a stretch's anchors: readers' mistakes differ between two encodings
 _MIN_STEADY = 0.7  # share of the matches that must keep the offset
 _WANDER_S = 30.0  # matches further from the offset are chance, or another part of an edited copy
 # The offset must hold to within this. Over a few seconds two people can keep nearly the same pace.
-_JITTER_PER_S, _MIN_JITTER_S, _MAX_JITTER_S = 0.01, 0.03, 0.2
+_JITTER_PER_S, _MIN_JITTER_S, _MAX_JITTER_S = 0.005, 0.03, 0.2
+_GRID_S = 0.04  # times on a reader's 80 ms grid are off by up to this, in runs
 _ANCHOR_GAPS = 6  # a copy may run on for this many mean gaps after its last matching anchor
 
 
@@ -146,28 +147,37 @@ def _steady_stretches(
         best = int(reach.argmax())
         if reach[best] < _MIN_ANCHORS:
             return
-        error = np.abs(offset - offset[best + reach[best] // 2])
-        span_s = np.ptp(time[error <= _MAX_JITTER_S])
-        steady = error <= np.clip(_JITTER_PER_S * span_s, _MIN_JITTER_S, _MAX_JITTER_S)
-        matched = np.unique(time[steady])
-        first, last = matched[0], matched[-1]
-        nearby = (error <= _WANDER_S) & (time >= first - _WANDER_S) & (time <= last + _WANDER_S)
-        possible = np.count_nonzero((comparable >= first) & (comparable <= last))
-        needed = max(
-            _MIN_ANCHORS, _MIN_STEADY * len(np.unique(time[nearby])), _MIN_DENSITY * possible
-        )
-        if len(matched) >= needed and not _drifts(time[nearby], offset[nearby]):
-            yield _widened(matched, comparable)
-        offset, time = offset[error > _WANDER_S], time[error > _WANDER_S]
+        error = offset - offset[best + reach[best] // 2]
+        near = np.abs(error) <= _WANDER_S
+        matched = _steady_anchors(time[near], error[near])
+        if len(matched) >= _MIN_ANCHORS:
+            possible = np.count_nonzero((comparable >= matched[0]) & (comparable <= matched[-1]))
+            if len(matched) >= _MIN_DENSITY * possible:
+                yield _widened(matched, comparable)
+        offset, time = offset[~near], time[~near]
 
 
-def _drifts(time: Floats, offset: Floats) -> bool:
+def _steady_anchors(time: Floats, error: Floats) -> Floats:
+    """The times, in order, whose offset has almost no error; none if two people could do that."""
+    order = np.lexsort((np.abs(error), time))
+    best = order[group_starts(time[order])]  # words that are said again match more than once
+    time, error = time[best], error[best]
+    first, last = time[np.abs(error) <= _MAX_JITTER_S][[0, -1]]
+    nearby = (time >= first - _WANDER_S) & (time <= last + _WANDER_S)
+    time, error = time[nearby], error[nearby]
+    steady = np.abs(error) <= np.clip(_JITTER_PER_S * (last - first), _MIN_JITTER_S, _MAX_JITTER_S)
+    is_copy = steady.sum() >= max(_MIN_ANCHORS, _MIN_STEADY * len(time))
+    return np.extract(steady & (is_copy and not _wanders(error, last - first)), time)
+
+
+def _wanders(error: Floats, span_s: float) -> bool:
     """A reader's errors in timing are each on their own. Differences in pace add up."""
-    error = np.clip(offset[np.argsort(time)] - np.median(offset), -_MAX_JITTER_S, _MAX_JITTER_S)
-    if np.median(np.abs(error)) <= _MIN_JITTER_S / 1.5:
-        return False
+    error = np.clip(error, -_MAX_JITTER_S, _MAX_JITTER_S)
+    steps = np.abs(np.diff(error))
+    if span_s < _WANDER_S:  # two people may stay close this long, but not word by word
+        return bool(np.median(steps) > _MIN_JITTER_S)
     # For independent errors this ratio is 0.7 or less; for a wandering offset it is well over 1.
-    return bool(np.abs(error).mean() > 0.9 * np.abs(np.diff(error)).mean())
+    return bool(np.median(np.abs(error)) > _GRID_S and np.abs(error).mean() > 0.9 * steps.mean())
 
 
 def _widened(matched: Floats, comparable: Floats) -> tuple[float, float]:

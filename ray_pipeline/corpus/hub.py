@@ -6,9 +6,9 @@ import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from ray_pipeline.corpus.files import bounded_groups
 from ray_pipeline.corpus.privacy import without_secrets
@@ -75,7 +75,7 @@ def _push(api: HfApi, source: Location, content: Shareable, name: str, public: b
             for path, write in files.items():
                 write(Location.of(copies) / path)
             added = [CommitOperationAdd(path, f"{copies}/{path}") for path in files]
-            operations = [*added, *map(CommitOperationDelete, gone)]
+            operations: list[CommitOperation] = [*added, *map(CommitOperationDelete, gone)]
             api.create_commit(name, operations, commit_message=message, repo_type=content.kind)
 
     left = [path for path in content.shards if path not in there]

@@ -82,9 +82,12 @@ def select(
 
     rows = np.flatnonzero(reasons == NONE)
     party = np.where(speaker == NONE, len(names) + recording, speaker)
-    columns = (text_hash, id_hash, measurement(clips, "duration"), party, declared, excluded)
+    seconds = measurement(clips, "duration")
+    candidates = Candidates(
+        text_hash[rows], id_hash[rows], seconds[rows], party[rows], declared[rows], excluded[rows]
+    )
     split = np.full(len(clips), NONE, np.int8)
-    split[rows] = assign_splits(Candidates(*(c[rows] for c in columns)), published, settings.split)
+    split[rows] = assign_splits(candidates, published, settings.split)
     kept = split != NONE
     reject(reasons, ~kept, Reason.IN_TEST_SET)
 

@@ -19,7 +19,7 @@ class FilterSettings(Settings):
     """Longest clip, not counting appended silence."""
     min_words: int | None = Field(default=None, ge=1)
     """Fewest words in the normalised text."""
-    min_edge_db: float | None = Field(default=15.0, ge=0, le=100)
+    min_edge_db: float | None = Field(default=20.0, ge=0, le=100)
     """Both edges must lie this far under the clip's loud level, or it was cut mid-word."""
     min_agreement: float | None = Field(default=0.96, ge=0, le=1)
     """Least similarity of the two readings: 1 - edit distance / longer length."""

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ray_pipeline.corpus.settings import SplitSettings
-from ray_pipeline.corpus.verdicts import NONE, Codes, Floats, Hashes, Indices, Mask
+from ray_pipeline.corpus.verdicts import NONE, Codes, Floats, Hashes, Indices, Mask, sums
 
 TRAIN, VALIDATION, TEST = range(3)  # schema.SPLITS; where two are claimed, the higher wins
 
@@ -133,8 +133,8 @@ def _hold_out(
         slack_s = min(_TOLERANCE * total_s, 0.1 * target_s)
         # Seconds that each party has, or will have, in this split and in the others.
         place = np.where((split == NONE) & repeated, TRAIN, split)[text]
-        here = np.bincount(party, seconds * (place == held))
-        elsewhere = np.bincount(party, seconds * ((place != held) & (place != NONE)))
+        here = sums(party, seconds * (place == held))
+        elsewhere = sums(party, seconds * ((place != held) & (place != NONE)))
         missing_s = target_s - texts.seconds[split == held].sum()
         bounds = (
             missing_s - slack_s,
@@ -163,9 +163,9 @@ def _whole_speakers(
     ):
         rows = np.flatnonzero(usable & ~chosen)
         unit = unit_of_party[texts.party[rows]]
-        unit_s = np.bincount(unit, texts.seconds[rows], len(here))
-        inside = np.bincount(unit_of_party, here, len(here))
-        outside = np.bincount(unit_of_party, elsewhere, len(here))
+        unit_s = sums(unit, texts.seconds[rows], len(here))
+        inside = sums(unit_of_party, here, len(here))
+        outside = sums(unit_of_party, elsewhere, len(here))
         draw = np.zeros(len(here), np.uint64)
         np.maximum.at(draw, unit, texts.draw[rows])
         # A speaker who is mostly elsewhere already would be a new overlap.
@@ -192,7 +192,7 @@ def _topped_up(
         return chosen
     rows = np.flatnonzero(free & ~chosen)
     owner = texts.party[rows]
-    free_s = np.bincount(owner, texts.seconds[rows], len(divided))
+    free_s = sums(owner, texts.seconds[rows], len(divided))
     often = np.where(repeated[rows], texts.said[rows], 0)
     keys = (texts.draw[rows], owner, -free_s[owner], ~divided[owner])
     order = rows[np.lexsort((*keys, texts.shared[rows], often))]
@@ -229,7 +229,7 @@ def _describe(
     links = others & (said[text] < settings.repeats)
     circle = _components(party[links], owner[text[links]], int(party.max()) + 1)
     draw = (hashes ^ (np.array([settings.seed], np.uint64) * _SPREAD)) * _SPREAD
-    return _Texts(np.bincount(text, seconds, len(hashes)), said, owner, shared, circle, draw)
+    return _Texts(sums(text, seconds, len(hashes)), said, owner, shared, circle, draw)
 
 
 def _components(first: Indices, second: Indices, count: int) -> Indices:

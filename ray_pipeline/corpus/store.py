@@ -109,7 +109,7 @@ class WorkStore:
         return read_each(partial(_read_piece, audio=audio), files)
 
     def save_inventory(self, recordings: Sequence[Recording]) -> None:
-        rows = [asdict(recording) for recording in recordings]
+        rows = [_recording_row(recording) for recording in recordings]
         write_json(self.corpus / "work" / "inventory.json", {"recordings": rows})
 
     def load_inventory(self) -> list[Recording]:
@@ -137,8 +137,8 @@ def load_build(corpus: Location) -> BuildInfo | None:
     if not file.exists():
         return None
     saved = read_json(file)
-    stages = {name: StageTime(**times) for name, times in saved["stages"].items()}
-    return BuildInfo(**saved | {"stages": stages})
+    saved["stages"] = {name: StageTime(**times) for name, times in saved["stages"].items()}
+    return BuildInfo(**saved)
 
 
 def is_corpus(folder: Location) -> bool:
@@ -228,8 +228,16 @@ def _outcome(row: dict[str, Any]) -> dict[str, Any]:
     return {"reason": row["reason"] and Reason(row["reason"]), "warnings": tuple(row["warnings"])}
 
 
+def _recording_row(recording: Recording) -> dict[str, Any]:
+    """`asdict` would copy every value, which is slow over a million imported rows."""
+    return {name: getattr(recording, name) for name in Recording.__dataclass_fields__} | {
+        "chapter": recording.chapter and asdict(recording.chapter),
+        "reference": [asdict(speech) for speech in recording.reference],
+    }
+
+
 def _recording(row: dict[str, Any]) -> Recording:
-    nested = {
+    nested: dict[str, Any] = {
         "chapter": row["chapter"] and Span(**row["chapter"]),
         "reference": tuple(Speech(**speech) for speech in row["reference"]),
     }

@@ -48,6 +48,11 @@ def hashed(column: pa.ChunkedArray | pa.Array, seed: int = 0) -> Hashes:
     return np.fromiter((xxhash.xxh3_64_intdigest(s, seed) for s in strings), np.uint64)
 
 
+def sums(group: Indices, values: Floats, count: int = 0) -> Floats:
+    """The total of each group's values, for at least `count` groups."""
+    return np.asarray(np.bincount(group, values, count), np.float64)
+
+
 def group_starts(ordered: NDArray[np.generic]) -> Indices:
     """Where each run of equal values begins."""
     changes = np.ones(len(ordered), bool)

@@ -122,5 +122,4 @@ def leak_statement(summary: Summary) -> str:
     heard = sum(1 for speaker in summary.speakers if speaker["kept_clips"])
     if not leaks.speakers:
         return f"{texts} in two splits, and no speaker is."
-    verb = "is" if leaks.speakers == 1 else "are"
-    return f"{texts} in two splits. {leaks.speakers:,} of {counted(heard, 'speaker')} {verb}."
+    return f"{texts} in two splits. Speakers in more than one: {leaks.speakers:,} of {heard:,}."

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ray_pipeline.cluster.session import ray_session
+from ray_pipeline.cluster.visibility import check_visible
 from ray_pipeline.corpus import assignments
 from ray_pipeline.corpus.assignments import Choices, load_choices, load_published, publish_part
 from ray_pipeline.corpus.files import Map, started_ahead
@@ -15,8 +16,8 @@ from ray_pipeline.corpus.lock import Lock, corpus_lock
 from ray_pipeline.corpus.publishing import publish_store
 from ray_pipeline.corpus.settings import PublishSettings
 from ray_pipeline.corpus.splits import Published
-from ray_pipeline.corpus.store import BuildInfo, is_corpus, load_build
-from ray_pipeline.corpus.summary import Summary
+from ray_pipeline.corpus.store import BuildInfo, WorkStore, is_corpus, load_build
+from ray_pipeline.corpus.summary import Summary, read_summary
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.storage import Location
 
@@ -37,6 +38,7 @@ def publish(
     _latest_build(location)  # before the lock, which writes into the folder
     with corpus_lock(location) as lock:
         build = _latest_build(location)
+        _refuse_half_a_rebuild(location, build)
         built = _own_part(publish_part(build.recipe))
         before = assignments.after_build(load_choices(location), built, given=())
         _refuse_build_settings(build, overrides)
@@ -64,14 +66,16 @@ def publish_built(
 
 
 @contextlib.contextmanager
-def job_map() -> Iterator[Map]:
-    """A `map` that connects to Ray only once it is given more than a few jobs."""
+def job_map(corpus: Location | None = None) -> Iterator[Map]:
+    """A `map` that connects to Ray only for more than a few jobs, whose tasks use `corpus`."""
     with contextlib.ExitStack() as stack:
 
         def run(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
             if len(jobs) <= JOBS_WITHOUT_RAY:
                 return stack.enter_context(ThreadPoolExecutor()).map(function, jobs)
             stack.enter_context(ray_session())
+            if corpus:
+                check_visible([corpus / "work" / "build.json"])
             return _ray_map(function, jobs)
 
         yield run
@@ -95,7 +99,7 @@ def _publish(
     corpus: Location, build: BuildInfo, choices: Choices, published: Published, lock: Lock | None
 ) -> Summary:
     check = lock.check if lock else lambda: None
-    with job_map() as map:
+    with job_map(corpus) as map:
         return publish_store(corpus, build, choices, published, map=map, check_lock=check)
 
 
@@ -117,6 +121,19 @@ def _latest_build(corpus: Location) -> BuildInfo:
             "store and keeps the splits, speakers and remembered settings."
         )
     return build
+
+
+def _refuse_half_a_rebuild(corpus: Location, build: BuildInfo) -> None:
+    """A build with new settings that was stopped early must not displace the whole corpus."""
+    summary = corpus / "summary.json"
+    if not summary.exists() or read_summary(summary).build.key == build.key:
+        return
+    store = WorkStore(corpus, build.key)
+    if {r.id for r in store.load_inventory() if not r.reason} - store.finished().keys():
+        raise VorbaError(
+            f"{corpus}: a build with other settings was started and has not finished. Nothing was "
+            "changed. Run that build again to finish it, or the earlier one to go back."
+        )
 
 
 def _refuse_build_settings(build: BuildInfo, overrides: Sequence[str]) -> None:

@@ -57,7 +57,7 @@ class Build:
         self.store = WorkStore(self.corpus, key)
         self.inventory = self.store.load_inventory()
 
-    def add(self, name, its_clips, per_piece=1000, **declared):
+    def add(self, name, its_clips, per_piece=1000, voices=(), **declared):
         """A finished recording that ends a second after its last clip."""
         made = recording(name, **declared)
         groups = [its_clips[n : n + per_piece] for n in range(0, len(its_clips), per_piece)]
@@ -65,7 +65,8 @@ class Build:
         for index, group in enumerate(groups):
             speech = tuple(Span(c.start, c.end) for c in group)
             end = group[-1].end + 1
-            self.store.commit(Piece(made.id, index, start, end, speech=speech, clips=tuple(group)))
+            piece = Piece(made.id, index, start, end, speech=speech, clips=tuple(group))
+            self.store.commit(replace(piece, voices=voices))
             start = end
         self.store.commit_ending(Ending(made.id, len(groups), start))
         self.inventory.append(made)

@@ -1,9 +1,14 @@
+import json
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 
+from ray_pipeline.audio.decode import load_samples
 from ray_pipeline.corpus.reading import open_corpus
+from ray_pipeline.flow.build import build as build_corpus
 from ray_pipeline.records import Word
 from tests.corpus.made_up import GOOD, Build, clip, sentence
 
@@ -20,7 +25,7 @@ def reading(sentences, pace_seed, text_seed=0):
     return clips
 
 
-def heard_again(clips, start=0.5, jitter_s=0.04, mistakes=0.05):
+def heard_again(clips, start=0.5, jitter_s=0.02, mistakes=0.05):
     """The same audio in another encoding, starting at another time."""
     rng, shift = np.random.default_rng(9), start - clips[0].start
     return [
@@ -70,10 +75,36 @@ def test_a_trimmed_copy_gives_way_to_the_whole(tmp_path, part):
     }
 
 
+def test_a_copy_is_found_when_each_sentence_has_its_own_grid_of_times(tmp_path):
+    def on_grid(clips, seed):
+        phases = np.random.default_rng(seed).uniform(0, 0.08, len(clips))
+        return [
+            replace(
+                c, words=tuple(replace(w, start=w.start - (w.start + p) % 0.08) for w in c.words)
+            )
+            for c, p in zip(clips, phases, strict=True)
+        ]
+
+    whole = reading(400, 1)  # long enough for its anchors to be sampled
+    part = heard_again(whole[200:230], jitter_s=0)
+    assert duplicates(tmp_path, {"a": on_grid(part, 1), "b": on_grid(whole, 2)}) == {"a": 30}
+
+
 def test_of_two_overlapping_parts_only_the_overlap_goes(tmp_path):
     whole = reading(200, 1)
     found = duplicates(tmp_path, {"a": whole[:130], "b": heard_again(whole[90:])})
     assert found == {"b": pytest.approx(40, abs=2)}
+
+
+def test_a_phrase_that_a_recording_repeats_does_not_hide_its_copy(tmp_path):
+    def saying(text, c):
+        return replace(
+            c, words=tuple(replace(w, text=t) for w, t in zip(c.words, text.split(), strict=True))
+        )
+
+    whole = reading(12, 1)
+    whole[:6:2] = [saying(whole[0].text, c) for c in whole[:6:2]]
+    assert duplicates(tmp_path, {"a": heard_again(whole[2:7]), "b": whole}) == {"a": 5}
 
 
 def test_many_copies_leave_one(tmp_path):
@@ -106,3 +137,20 @@ def test_recordings_declared_to_be_of_different_speakers_are_never_duplicates(tm
 def test_the_search_can_be_turned_off(tmp_path):
     same = reading(10, 1)
     assert duplicates(tmp_path, {"a": same, "b": same}, drop_duplicates=False) == {}
+
+
+def test_a_real_trimmed_mp3_is_found_from_a_real_readers_words(
+    tmp_path, shared, program, local_ray
+):
+    book, inputs = shared / "data" / "en-audiobook", tmp_path / "in"
+    rows = map(json.loads, (book / "manifest.jsonl").read_text().splitlines()[:14])
+    inputs.mkdir()
+    speech = [load_samples((book / row["audio"]).read_bytes()) for row in rows]
+    soundfile.write(inputs / "whole.wav", np.concatenate(speech), 16000)
+    trim = ["-ss", "17.31", "-t", "40", "-i", inputs / "whole.wav", "-b:a", "24k"]
+    subprocess.run([program("ffmpeg"), "-v", "error", *trim, inputs / "part.mp3"], check=True)
+
+    reader = ["language=en", "transcriber.model=openai/whisper-tiny", "validator=null"]
+    build_corpus([str(inputs)], str(tmp_path / "out"), "laptop", overrides=reader)
+    part, whole = open_corpus(tmp_path / "out").recordings().to_pylist()
+    assert (part["reason"], whole["status"]) == ("duplicate", "kept")

@@ -11,7 +11,7 @@ from ray_pipeline.cli.main import main
 from ray_pipeline.corpus.report import samples
 from ray_pipeline.corpus.report.differences import mark_differences
 from ray_pipeline.flow.publish import publish
-from ray_pipeline.records import Reason
+from ray_pipeline.records import Reason, Voice
 from tests.corpus.made_up import GOOD, Build, clip, clips, recording
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{ 7*7 }}\"'"
@@ -86,10 +86,11 @@ def test_it_shows_the_funnel_the_differences_and_the_bottleneck_and_plays(corpus
     marks = page.locator("#listen-readers_disagree mark")
     expect(marks).to_have_text(["Nu", "țara.", "tara"])
     expect(marks.first).to_be_visible()
+    expect(page.locator("#listen-readers_disagree mark b")).to_have_text(["Nu", "ț", "t"])
     expect(page.locator("#time")).to_contain_text("The bottleneck was transcribe")
     expect(page.locator("#splits")).to_contain_text("No transcript is in two splits")
     expect(page.locator("#measure-snr_db .barlayer .trace")).to_have_count(3)
-    assert all_play(page) == [2] * (8 + 4 + 1 + 1 + 2)
+    assert all_play(page) == [2] * (6 + 4 + 1 + 1 + 2)
 
 
 def test_a_slider_foretells_what_its_command_keeps(corpus, visit):
@@ -124,6 +125,21 @@ def test_without_the_work_store_or_room_it_plays_what_it_can(corpus, visit, monk
     assert sum(map(len, sources)) * 3 / 4 <= 50_000
     assert any(source.startswith("data:audio/mpeg") for source in sources)
     assert all_play(page) == [2] * 5
+
+
+def test_each_speaker_is_heard_at_its_most_and_least_typical_beside_its_neighbour(tmp_path, visit):
+    build = Build(tmp_path)
+    for name, vector in {"Ana": (1, 0, 0), "Ion": (0, 1, 0), "Dan": (0.4, 0, 0.9)}.items():
+        spoken = [
+            clip(f"{name} spune {word}", 3.0 * n, voice=0, voice_similarity=similarity)
+            for n, (word, similarity) in enumerate({"una": 0.7, "alta": 0.9, "ceva": 0.5}.items())
+        ]
+        build.add(name, spoken, voices=(Voice(6.0, (vector,), 200.0),), speaker=name)
+    build.publish()
+    ana = visit(tmp_path).locator(".speaker").filter(has_text="Ana spune ceva")
+    expect(ana.locator(".text")).to_have_text(
+        ["Ana spune alta", "Ana spune ceva", "Dan spune alta"]
+    )
 
 
 def test_an_empty_corpus_still_gets_a_report(tmp_path, visit):

@@ -11,6 +11,7 @@ from ray_pipeline.cli.main import main
 from ray_pipeline.corpus.card import render_card
 from ray_pipeline.corpus.reading import open_corpus
 from ray_pipeline.corpus.settings import PublishSettings
+from ray_pipeline.corpus.store import BuildInfo
 from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.publish import JOBS_WITHOUT_RAY, job_map, publish, publish_built
 from ray_pipeline.records import LabelOrigin, Reason, Speech
@@ -166,6 +167,13 @@ def test_pieces_of_other_settings_are_not_published(build):
     changed.add("a", clips(4, 9))
     funnel = changed.publish().funnel
     assert (funnel.cut.count, funnel.unfinished.count) == (4, 1)
+
+
+def test_a_rebuild_that_was_stopped_does_not_displace_the_corpus(build):
+    build.store.save_build(BuildInfo(PublishSettings().model_dump(mode="json"), "other"))
+    with pytest.raises(VorbaError, match="has not finished"):
+        publish(build.corpus)
+    assert len(kept(build.corpus)) == 20
 
 
 def test_a_reference_rescues_a_clip_and_its_words_follow(tmp_path):

@@ -1,7 +1,9 @@
 """Mark where two readings of a clip differ, ignoring what normalising removes."""
 
-import difflib
+import itertools
 from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
 
 from ray_pipeline.text.align import align_words
 from ray_pipeline.text.normalize import normalize
@@ -16,26 +18,27 @@ class MarkedWord:
 def mark_differences(
     first: str, second: str, language: str
 ) -> tuple[list[MarkedWord], list[MarkedWord]]:
-    written = first.split(), second.split()
-    spoken = [[normalize(word, language) for word in words] for words in written]
-    # A dash or a quotation mark that stands alone is nobody's mistake.
-    places = [[n for n, word in enumerate(words) if word] for words in spoken]
-    marked = [[MarkedWord(False, [(word, False)]) for word in words] for words in written]
-    pairs = align_words(*([spoken[side][n] for n in places[side]] for side in (0, 1)))
-    for pair in pairs:
-        at = [None if index is None else places[side][index] for side, index in enumerate(pair)]
-        for side, (own, other) in enumerate((at, at[::-1])):
-            if own is None or (other is not None and spoken[side][own] == spoken[1 - side][other]):
-                continue
-            against = "" if other is None else written[1 - side][other]
-            marked[side][own] = MarkedWord(True, _runs(written[side][own], against))
-    return marked[0], marked[1]
+    return _marked(first, second, language), _marked(second, first, language)
 
 
-def _runs(word: str, against: str) -> list[tuple[str, bool]]:
-    matcher = difflib.SequenceMatcher(None, [*map(str.lower, word)], [*map(str.lower, against)])
-    return [
-        (word[start:end], kind != "equal" and bool(word[start:end].strip(".,;:!?")))
-        for kind, start, end, _, _ in matcher.get_opcodes()
-        if end > start
-    ]
+def _marked(reading: str, other: str, language: str) -> list[MarkedWord]:
+    written = reading.split()
+    spoken = [normalize(word, language) for word in written]
+    against = [plain for word in other.split() if (plain := normalize(word, language))]
+    places = [n for n, word in enumerate(spoken) if word]  # a lone dash is nobody's mistake
+    differing = {
+        places[own]
+        for own, theirs in align_words([spoken[n] for n in places], against)
+        if own is not None and (theirs is None or spoken[places[own]] != against[theirs])
+    }
+    # Letters are compared over the whole reading, so a misplaced space marks none of them.
+    letters = [[c.lower() for c in "".join(text.split())] for text in (reading, other)]
+    edited = {op.src_pos for op in Levenshtein.editops(*letters) if op.tag != "insert"}
+    marked, start = [], 0
+    for place, word in enumerate(written):
+        differs = place in differing
+        flags = [(c, differs and c.isalnum() and start + n in edited) for n, c in enumerate(word)]
+        runs = itertools.groupby(flags, key=lambda flag: flag[1])
+        marked.append(MarkedWord(differs, [("".join(c for c, _ in run), on) for on, run in runs]))
+        start += len(word)
+    return marked

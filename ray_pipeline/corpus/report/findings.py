@@ -59,7 +59,8 @@ def _labels(summary: Summary, kept: pa.Table) -> Iterator[Finding]:
     agreement = kept["agreement"].drop_null()
     if len(agreement):
         same = percent(pc.sum(pc.equal(agreement, 1)).as_py(), len(agreement))
-        text = f"Two readings match letter for letter on {same} of the kept clips that have both."
+        mean = percent(pc.mean(agreement).as_py())
+        text = f"The readings of a kept clip are {mean} alike on average, and identical in {same}."
         yield Finding("info", text, "measure-agreement")
     elif len(kept) and summary.build.labels == "machine":
         yield Finding("warn", "No second reader checked the labels.", "listen")

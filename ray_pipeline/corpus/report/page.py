@@ -21,6 +21,7 @@ from ray_pipeline.corpus.assignments import publish_part
 from ray_pipeline.corpus.files import read_each, read_parquet
 from ray_pipeline.corpus.reading import Corpus, open_corpus
 from ray_pipeline.corpus.report import samples
+from ray_pipeline.corpus.report.alphabet import alphabet_of, sampled_texts
 from ray_pipeline.corpus.report.differences import mark_differences
 from ray_pipeline.corpus.report.findings import bottleneck, findings
 from ray_pipeline.corpus.report.histograms import MEASURES, RULES, histograms, limits_of
@@ -30,6 +31,8 @@ from ray_pipeline.records import Reason
 from ray_pipeline.storage import Location
 
 LISTED_ROWS = 300  # of speakers and of files; summary.json and recordings.parquet have them all
+_LOSING_FILES = 10
+_READERS = ("transcriber", "validator")
 _HERE = Path(__file__).parent
 _COLUMNS = ["start", "end", "speaker", *(name for name in MEASURES if name != "length_s")]
 
@@ -40,7 +43,9 @@ def write_report(where: str | os.PathLike[str] | Location, out: Location | None 
     out = out or corpus.location / "report.html"
     shards, counts, clips = _measurements(corpus)
     fetch = partial(samples.fetch_rows, corpus, shards, counts)
-    out.write(render_report(corpus, clips, corpus.recordings(), fetch).encode())
+    out.write(
+        render_report(corpus, clips, corpus.recordings(), sampled_texts(corpus), fetch).encode()
+    )
     return out
 
 
@@ -48,6 +53,7 @@ def render_report(
     corpus: Corpus,
     clips: pa.Table,
     recordings: pa.Table,
+    texts: pa.ChunkedArray,
     fetch: Callable[[Iterable[int]], dict[int, samples.Row]],
 ) -> str:
     """`clips` has the measurements of everything cut, and `fetch` gives some of its rows whole."""
@@ -78,6 +84,9 @@ def render_report(
         chart_data=[asdict(chart) for chart in charts],
         capped=bool(settings.max_speaker_hours or settings.speaker_hours or settings.exclude),
         files=_notable_files(recordings),
+        losing_files=_losing_files(recordings),
+        alphabet=alphabet_of(texts),
+        readers=[(summary.build.recipe.get(r) or {}).get("model") for r in _READERS],
         bottleneck=bottleneck(summary),
         recipe=yaml.safe_dump(summary.build.recipe, allow_unicode=True, sort_keys=False),
         scripts=scripts,
@@ -172,6 +181,14 @@ def _notable_files(recordings: pa.Table) -> dict[str, Any]:
     notable = notable.append_column("junk", junk)
     order = pc.sort_indices(notable, [("junk", "ascending"), ("duration", "descending")])
     return {"rows": notable.take(order[:LISTED_ROWS]).to_pylist(), "count": len(notable)}
+
+
+def _losing_files(recordings: pa.Table) -> list[dict[str, Any]]:
+    """Kept inputs with the most rejected clips: a fault that has a source shows here."""
+    lost = pc.subtract(recordings["clips"], recordings["kept_clips"])
+    table = recordings.append_column("lost", lost)
+    table = table.filter(pc.and_(pc.greater(lost, 0), pc.equal(table["status"], "kept")))
+    return list(table.sort_by([("lost", "descending")])[:_LOSING_FILES].to_pylist())
 
 
 def _figure(value: float) -> str:

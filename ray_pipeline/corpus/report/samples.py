@@ -22,7 +22,7 @@ from ray_pipeline.storage import Location
 
 Row: TypeAlias = dict[str, Any]  # a clip's columns, and `flac` where its audio is to be had
 
-KEPT_SAMPLES = 8
+KEPT_SAMPLES = 6
 REJECTED_SAMPLES = 4
 SPEAKERS_HEARD = 20
 AUDIO_BYTES = 10_000_000  # before base64; with the chart library the page stays under 25 MB
@@ -114,7 +114,7 @@ def _spread(rows: Indices, count: int) -> list[int]:
 
 
 def _read_rows(corpus: Corpus, shard: Location, places: Mapping[int, int]) -> dict[int, Row]:
-    found = {}
+    found: dict[int, Row] = {}
     with shard.open() as stream:
         file = pq.ParquetFile(stream, pre_buffer=not shard.is_local)
         first = 0
