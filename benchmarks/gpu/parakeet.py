@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from benchmarks.gpu import reference
@@ -10,6 +11,7 @@ from benchmarks.gpu.limits import Limits, peak_memory, rates_by_batch, release_m
 from benchmarks.gpu.random_models import noise, random_parakeet
 from ray_pipeline.asr.devices import pick_device, pick_dtype
 from ray_pipeline.asr.parakeet import ParakeetEngine
+from ray_pipeline.records import SAMPLE_RATE, Samples
 
 
 @torch.inference_mode()
@@ -17,7 +19,7 @@ def measure_parakeet(folder: Path, limits: Limits, *, tiny: bool, peer: bool) ->
     model = random_parakeet(folder, pick_dtype(pick_device(), "auto"), tiny=tiny)
     config, window_s, results = model.config.encoder_config, 2 if tiny else 30, {}
     if peer:
-        sizes = (2,) if tiny else (64, 128, 256)
+        sizes = (2,) if tiny else (128, 256, 384, 512)
         results["transformers"] = rates_by_batch(lambda n: _peer_rate(model, window_s, n), sizes)
     model.to("meta")  # frees its weights
     release_memory()
@@ -35,11 +37,22 @@ def measure_parakeet(folder: Path, limits: Limits, *, tiny: bool, peer: bool) ->
         "encoder_ms_per_window": 1000 * encoder_s / count,
         "encoder_share_of_matrix_rate": floor_s / encoder_s,
         "decoder_ms_per_window": 1000 * wall_s(lambda: engine.decoder(frames, lengths)) / count,
+        "unseen_clips_times_real_time": _unseen_clips_rate(engine, batch[0], count),
     } | peak_memory()
     if peer:
         best = max(results["transformers"].values())
         results["speedup"] = results["vorba"]["times_real_time"] / best
     return results
+
+
+def _unseen_clips_rate(engine: ParakeetEngine, window: Samples, count: int) -> float:
+    """Sentence lengths that never repeat, so that whatever a new size costs is counted."""
+    shares = np.random.default_rng(0).lognormal(np.log(0.2), 0.55, (12, count)).clip(0.03, 1)
+    batches = [[window[: int(share * len(window))] for share in row] for row in shares]
+    for batch in batches[:6]:
+        engine.read_batch(batch)
+    audio_s = shares[6:].sum() * len(window) / SAMPLE_RATE
+    return float(audio_s / wall_s(lambda: list(map(engine.read_batch, batches[6:])), 1))
 
 
 def _peer_rate(model: Any, window_s: int, count: int) -> float:

@@ -18,26 +18,41 @@ _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 
 class _Layout:
-    """Moves frames between (frames, width), where items follow each other, and padded rows."""
+    """Moves frames between three arrangements.
 
-    def __init__(self, lengths: Sequence[int], device: torch.device, dtype: torch.dtype) -> None:
+    Packed, for linear layers: (frames, width), each item straight after the last. Padded, for
+    attention: a row for each item. Spaced, for convolutions: packed, with zeros after each item.
+    """
+
+    def __init__(self, lengths: Sequence[int], gap: int, device: torch.device) -> None:
         # Fused attention wants its bias in rows of a multiple of eight.
         self.longest = -(-max(lengths) // 8) * 8
-        inside = torch.arange(self.longest) < torch.tensor(lengths)[:, None]
-        self._places = inside.flatten().nonzero()[:, 0].to(device, non_blocking=True)
-        self._sources = (inside.flatten().cumsum(0) - 1).to(device, non_blocking=True)
-        self.inside = inside.to(dtype).to(device, non_blocking=True)
-        self.attention_bias = self.inside.log()[:, None, None]
-        self._dtype = dtype
+        counts = torch.tensor(lengths)
+        inside = torch.arange(self.longest) < counts[:, None]
+        places = inside.flatten().nonzero()[:, 0]
+        sources = inside.flatten().cumsum(0) - 1
+        slots = torch.arange(len(places)) + gap * (places // self.longest)
+        starts = (counts + gap).cumsum(0) - (counts + gap)
+        self.inside, self._places, self._sources, self._slots, self.starts = (
+            x.to(device, non_blocking=True) for x in (inside, places, sources, slots, starts)
+        )
+        # Convolutions are planned anew for each size, which takes cuDNN a quarter of a second.
+        step = 2048 if device.type == "cuda" else 16
+        self._spaced_length = -(-(len(places) + gap * len(lengths)) // step) * step
 
     def padded(self, frames: Tensor) -> Tensor:
         """Each row is filled up with copies of its last frame."""
-        return frames.to(self._dtype).index_select(0, self._sources).view(*self.inside.shape, -1)
+        return frames.index_select(0, self._sources).view(*self.inside.shape, -1)
 
-    def packed(self, rows: Tensor) -> Tensor:
-        return (
-            rows[:, : self.longest].reshape(self.inside.numel(), -1).index_select(0, self._places)
-        )
+    def unpadded(self, rows: Tensor) -> Tensor:
+        return rows.reshape(self.inside.numel(), -1).index_select(0, self._places)
+
+    def spaced(self, frames: Tensor) -> Tensor:
+        zeros = frames.new_zeros(self._spaced_length, frames.shape[1])
+        return zeros.index_copy_(0, self._slots, frames)
+
+    def unspaced(self, strip: Tensor) -> Tensor:
+        return strip.index_select(0, self._slots)
 
 
 class _Subsampling:
@@ -57,18 +72,20 @@ class _Subsampling:
         gain = config["hidden_size"] ** 0.5 if config["scale_input"] else 1.0
         self.project = weights.linear("encoder.subsampling.linear", gain=gain, int8=False)
 
-    def __call__(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """Every row needs `factor` frames of padding at least."""
+    def __call__(self, features: Tensor, lengths: Tensor, layout: _Layout) -> Tensor:
+        """From padded features, `lengths` of them in each row, to packed frames."""
         kernel, bias = self._first
-        items = torch.arange(len(features), device=features.device)
-        x = features.to(kernel.dtype)[..., None].permute(0, 3, 1, 2)
+        strip = layout.spaced(layout.unpadded(features.to(kernel.dtype)))
+        x = strip.view(1, -1, features.shape[2], 1).permute(0, 3, 1, 2)
         x = F.conv2d(x, kernel, bias, stride=2, padding=1).relu_()
+        starts = layout.starts * self.factor
         for depthwise, pointwise in self._separable:
-            lengths = (lengths + 1) // 2
-            x[items, :, lengths] = x.new_zeros(())  # the only padding that a real frame can see
+            starts, lengths = starts // 2, (lengths + 1) // 2
+            # An item sees one frame beyond each of its ends.
+            x[:, :, torch.cat([starts - 1, starts + lengths])] = x.new_zeros(())
             x = F.conv2d(x, *depthwise, stride=2, padding=1, groups=x.shape[1])
             x = F.conv2d(x, *pointwise).relu_()
-        return x.transpose(1, 2).flatten(2)
+        return layout.unspaced(x[0].transpose(0, 1).flatten(1))
 
 
 class _FeedForward:
@@ -102,11 +119,12 @@ class _RelativeAttention:
         self._distance_keys = keys.transpose(0, 1).contiguous()
 
     def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
-        qkv = layout.padded(self._qkv(self._norm(x))).unflatten(2, (3, self._heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4)
-        bias = self._distance_scores(query + self._distance_bias) + layout.attention_bias
+        qkv = layout.padded(self._qkv(self._norm(x)).to(self._content_bias.dtype))
+        query, key, value = qkv.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        by_distance = self._distance_scores(query + self._distance_bias)
+        bias = by_distance + layout.inside.to(query.dtype).log_()[:, None, None]
         mixed = attend(query + self._content_bias, key, value, bias)
-        return self._out(layout.packed(mixed.transpose(1, 2)))
+        return self._out(layout.unpadded(mixed.transpose(1, 2)))
 
     def _distance_scores(self, query: Tensor) -> Tensor:
         items, heads, length, size = query.shape
@@ -135,12 +153,12 @@ class _Convolution:
         self._bias = weights.keep(centred * gain + weights.bias(f"{name}.norm"), weights.fast_dtype)
 
     def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
-        rows = layout.padded(F.glu(self._gated(self._norm(x)))).mul_(layout.inside[..., None])
+        strip = layout.spaced(F.glu(self._gated(self._norm(x))).to(self._kernel.dtype))
         # As an image of height 1 with its channels last, time needs no transposing.
-        image = rows[:, None].permute(0, 3, 1, 2)
+        image = strip[None, None].permute(0, 3, 1, 2)
         reach = self._kernel.shape[-1] // 2
         image = F.conv2d(image, self._kernel, self._bias, padding=(0, reach), groups=x.shape[1])
-        frames = layout.packed(image[:, :, 0].mT).to(x.dtype)
+        frames = layout.unspaced(image[0, :, 0].T).to(x.dtype)
         return self._out(F.silu(frames, inplace=True))
 
 
@@ -172,6 +190,7 @@ class ParakeetEncoder:
         ]
         self._project = weights.linear("encoder_projector", int8=False)
         self._covered = 0
+        self._gap: int = config["conv_kernel_size"] // 2
         self.frame_samples = HOP * self._subsampling.factor
 
     def frame_count(self, samples: Samples) -> int:
@@ -179,26 +198,26 @@ class ParakeetEncoder:
 
     def __call__(self, batch: Sequence[Samples]) -> Tensor:
         """(frames, width): the frames of each item in turn. Every item needs at least one."""
-        lengths = [self.frame_count(samples) for samples in batch]
-        layout = _Layout(lengths, self._device, self._project.weight.dtype)
+        layout = self._layout(batch)
         self._cover(layout.longest)
         if self._device.type == "cuda":
-            x = layout.packed(self._subsample(batch, layout.longest))
-        else:  # alone, an item has no padding and its large early layers fit the cache
-            x = torch.cat([self._subsample([s], n)[0] for s, n in zip(batch, lengths, strict=True)])
+            x = self._subsample(batch, layout)
+        else:  # one item's large early layers fit the cache
+            x = torch.cat([self._subsample([item], self._layout([item])) for item in batch])
         x = self._subsampling.project(x).to(self._dtype)
         with sdpa_kernel(_ATTENTION_KERNELS):
             for block in self._blocks:
                 x = block(x, layout)
         return self._project(x)
 
-    def _subsample(self, batch: Sequence[Samples], frames: int) -> Tensor:
-        # Convolution kernels are prepared anew for each size, so sizes are kept few.
-        length = (frames // 16 + 1) * 16 * self.frame_samples
-        audio = stack_samples(batch, length, self._device)
+    def _layout(self, batch: Sequence[Samples]) -> _Layout:
+        return _Layout([self.frame_count(samples) for samples in batch], self._gap, self._device)
+
+    def _subsample(self, batch: Sequence[Samples], layout: _Layout) -> Tensor:
+        audio = stack_samples(batch, layout.longest * self.frame_samples + HOP, self._device)
         lengths = torch.tensor([len(s) for s in batch]).to(self._device, non_blocking=True)
-        features = parakeet_features(audio, lengths, self._filters)
-        return self._subsampling(features, lengths // HOP)[:, :frames]
+        features = parakeet_features(audio, lengths, self._filters)[:, :-1]
+        return self._subsampling(features, lengths // HOP, layout)
 
     def _cover(self, length: int) -> None:
         if length <= self._covered:
