@@ -22,9 +22,9 @@ def run(args: argparse.Namespace) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="strict", newline=None)
     try:
-        for line in sys.stdin:
-            if "\0" in line:  # UTF-16
-                raise UnicodeError
+        for number, line in enumerate(sys.stdin, start=1):
+            if "\0" in line:
+                raise UsageError(f"line {number} holds a NUL byte: the input is not UTF-8 text")
             print(normalize(line, args.language))
     except UnicodeError:
         raise UsageError("standard input is not UTF-8 text; convert it with iconv") from None

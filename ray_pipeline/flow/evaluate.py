@@ -1,11 +1,11 @@
 """`vorba evaluate`: every model reads every test set, and the readings are scored as a grid."""
 
 import contextlib
+import functools
 import hashlib
 import logging
 import os
 import re
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,8 +18,9 @@ from ray_pipeline.corpus.reading import Corpus, open_corpus
 from ray_pipeline.corpus.schema import SPLITS
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow import evaluate_clips
-from ray_pipeline.flow.progress import OnProgress, Progress
-from ray_pipeline.flow.transcribe import pinned_reader
+from ray_pipeline.flow.one_model import progress_counter
+from ray_pipeline.flow.progress import OnProgress
+from ray_pipeline.flow.transcribe import pinned_reader, reader_stage
 from ray_pipeline.scoring import grid, tables
 from ray_pipeline.scoring.grid import Evaluation, Labelled
 from ray_pipeline.scoring.rates import Scored, score_utterances
@@ -160,14 +161,7 @@ def _readings(
             if not _saved(folder, reader, each).exists():
                 missing[model, each.language].append(each)
     total_s = sum(sum(s.clips.conditions.durations) for sets in missing.values() for s in sets)
-    done_s, started = 0.0, time.monotonic()
-
-    def advance(seconds: float) -> None:
-        nonlocal done_s
-        done_s += seconds
-        if on_progress:
-            on_progress(Progress(done_s, max(done_s, total_s), time.monotonic() - started))
-
+    advance = progress_counter(total_s, on_progress)
     with ray_session() if missing else contextlib.nullcontext():
         for (model, _), sets in missing.items():
             logger.info("%s reads %s", model, ", ".join(each.name for each in sets))
@@ -192,8 +186,7 @@ def _read(
     advance: Callable[[float], None],
 ) -> Iterator[tuple[_TestSet, list[str]]]:
     """Each test set of one language as soon as it is read. The model loads once for them all."""
-    from ray_pipeline.flow.pools import plan_for_cluster
-    from ray_pipeline.flow.transcribe_pool import check_inputs, read_on_pool
+    from ray_pipeline.flow.one_model_pool import checked_plan, run_on_pool
 
     groups = [
         group
@@ -202,15 +195,14 @@ def _read(
             each.name, each.corpus.shards(each.split), each.clips
         )
     ]
-    plan = plan_for_cluster(["read"], settings.resources)
-    check_inputs([group.shard.uri for group in groups], reader, settings.resources)
+    plan = checked_plan([group.shard.uri for group in groups], [reader.model], settings.resources)
     pack_s = settings.resources.pack_s or plan.pack_s(sum(group.seconds for group in groups))
     jobs = evaluate_clips.decoding_jobs(groups, pack_s)
-    decode, read = evaluate_clips.decode_clips, evaluate_clips.read_clips
+    load = functools.partial(reader_stage, evaluate_clips.read_clips, reader, test_sets[0].language)
 
     by_name = {each.name: each for each in test_sets}
     heard: dict[str, dict[int, str]] = defaultdict(dict)
-    for pack in read_on_pool(jobs, decode, read, reader, test_sets[0].language, plan):
+    for pack in run_on_pool(jobs, evaluate_clips.decode_clips, load, [reader.model], plan):
         advance(pack.audio_s)
         for piece in pack.pieces:
             texts = heard[piece.recording_id]

@@ -36,5 +36,5 @@ def _lines(file: str | os.PathLike[str]) -> list[str]:
     with open_text(Location.of(file)) as text:
         lines = [line.strip() for line in text]
     if any("\0" in line for line in lines):
-        raise UsageError(f"{file}: not UTF-8 text; save it again as UTF-8")
+        raise UsageError(f"{file}: not UTF-8 text, as it holds NUL bytes; save it again as UTF-8")
     return lines

@@ -13,11 +13,13 @@ _GRAMMARS = {"ro": "romanian", "en": "english"}
 # Square and angle brackets hold what nobody said. Round ones usually hold speech, so only the
 # notes of stenographers and subtitlers go.
 _SOUNDS = (
-    "aplauze|râsete|râs|râde|rumoare|vociferări|muzică|muzica|zgomot|tuse|tușește|neinteligibil"
+    "aplauze|râsete|râs|râde|rumoare|vociferări|muzică|zgomot|tuse|tușește|neinteligibil"
     "|applause|laughter|laughs|laughing|music|noise|coughs|inaudible|silence"
 )
 _NOTE = re.compile(
-    rf"\[[^\[\]]*\]|</?[^\W\d][\w|.]*>|<\|[^<>]*\|>|\((?:vii |puternice )?(?:{_SOUNDS})\b[^()]*\)",
+    r"\x1b\[[\d;]*m|"  # a terminal's colours
+    r"\[[^\[\]]*\]|(?<!<)</?[^\W\d][\w|.]*>|<\|[^<>]*\|>"  # "<<" opens a quotation
+    rf"|\((?:vii |puternice )?(?:{_SOUNDS})\b[^()]*\)",
     re.IGNORECASE,
 )
 

@@ -134,7 +134,8 @@ def _best_form(
         if end > start
     }
     # Saying nothing is a form too ("95/2006"), where its two neighbours were heard side by side.
-    if (*before[-1:], *after[:1]) in itertools.pairwise(window) and 0 in match_ends(spoken, [], 0):
+    are_adjacent = before and after and (before[-1], after[0]) in itertools.pairwise(window)
+    if are_adjacent and 0 in match_ends(spoken, [], 0):
         forms.add(())
     if not forms:
         return None

@@ -14,6 +14,7 @@ Da – aşa e… [aplauze] ♪ = da așa e
 Mulțumesc. (Aplauze din sală.) Continuăm (cum am spus). = mulțumesc continuăm cum am spus
 S–a dus într—o zi, dă‑mi «cartea» = s-a dus într-o zi dă-mi cartea
 București–Ploiești -- dom’le, 'nainte = bucurești ploiești dom'le nainte
+<unk> Citesc <<Ion>> = citesc ion
 # cardinals
 0 = zero
 14, 16, 60 = paisprezece șaisprezece șaizeci
@@ -44,6 +45,8 @@ București–Ploiești -- dom’le, 'nainte = bucurești ploiești dom'le nainte
 2 lebede, 2 zugravi, 2 ziduri = două lebede doi zugravi două ziduri
 31 de ziduri = treizeci și unu de ziduri
 1 portofel și 1 umbrelă = un portofel și o umbrelă
+2 saptamani = două saptamani
+\x1b[32m2 ore\x1b[0m = două ore
 2 noi legi = două noi legi
 2-3 zile = două trei zile
 între 2 și 12 ore = între două și douăsprezece ore

@@ -29,6 +29,7 @@ _MONTHS = word_set("""
     january february march april may june july august september october november december
     """)
 _CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents")}
+_PARTS: dict[int, Spoken] = {2: "half", 4: either("quarter", "fourth")}
 _PERCENT = either("percent", "per cent")
 _UNITS = {
     "km": ("kilometer", "kilometre"),
@@ -40,7 +41,7 @@ _UNITS = {
     "oz": ("ounce",),
     "°": ("degree",),
 }
-_SYMBOLS = {"&": "and", "%": _PERCENT, "+": "plus", "=": "equals", "@": "at"}
+_SYMBOLS: dict[str, Spoken] = {"&": "and", "%": _PERCENT, "+": "plus", "=": "equals", "@": "at"}
 _NUMBERED = word_set("chapter part book volume act scene section war article")
 _RULERS = word_set("""
     henry george edward william charles james richard elizabeth louis philip frederick john paul
@@ -112,7 +113,7 @@ def _decade(match: re.Match[str]) -> Spoken:
 @rule(r"(?<!/)([1-9])[/⁄]([2-9]|10)(?![\d/])")
 def _fraction(match: re.Match[str]) -> Spoken:
     top, bottom = int(match[1]), int(match[2])
-    part = {2: "half", 4: either("quarter", "fourth")}.get(bottom, ordinal(bottom))
+    part = _PARTS.get(bottom, ordinal(bottom))
     named = (either("one", "a"), part) if top == 1 else (cardinal(top), plural(part))
     link = either("and", "") if word_before(match).isdigit() else ""
     return either((link, named), (cardinal(top), optional(either("over", "of")), cardinal(bottom)))

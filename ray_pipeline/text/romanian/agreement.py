@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ray_pipeline.text.characters import DASHES
+from ray_pipeline.text.characters import DASHES, without_diacritics
 from ray_pipeline.text.romanian import lexicon
 from ray_pipeline.text.romanian.numerals import Gender
 from ray_pipeline.text.romanian.units import UNIT_PATTERN, UNITS
@@ -15,6 +15,7 @@ _PLURAL_ENDINGS = (
     (("i",), Gender.LIKELY_MASCULINE),
 )
 _FEMININE_PLURALS = ("ături", "ituri", "cturi", "ceduri")  # lovituri, structuri, proceduri
+_PLAIN_PLURALS = {without_diacritics(noun): gender for noun, gender in lexicon.PLURALS.items()}
 _ARTICLED = ("ile", "lor", "ul", "ului", "ea", "ia")  # a noun with its article is not counted
 _VERB_ENDINGS = ("ează", "ește", "esc", "ând", "ind")
 
@@ -78,6 +79,8 @@ def _gender(word: str, *, singular: bool, may_guess: bool) -> Gender | None:
         return known
     if not may_guess or not word.islower() or key in lexicon.NOT_NOUNS or len(key) < 3:
         return None
+    if not singular and (resembling := _PLAIN_PLURALS.get(without_diacritics(key))):
+        return resembling.as_guess()  # "2 saptamani"
     if key.endswith(_VERB_ENDINGS) or "-" in key[:5] or key in lexicon.MONTHS:  # "s-au", "le-a"
         return None
     if key.endswith(_ARTICLED):

@@ -73,12 +73,12 @@ def cardinal(number: int, gender: Gender = Gender.LIKELY_MASCULINE) -> Spoken:
         if number >= value:
             count, rest = divmod(number, value)
             link = either("de", "") if takes_de(count) else ""
-            head = one if count == 1 else (cardinal(count, scale_gender), link, several)
+            head: Spoken = one if count == 1 else (cardinal(count, scale_gender), link, several)
             return (head, cardinal(rest, gender)) if rest else head
     if number >= 100:
         count, rest = divmod(number, 100)
-        head = (cardinal(count, Gender.FEMININE), "sute")
-        head = either("o sută", "una sută") if count == 1 else head
+        hundreds = (cardinal(count, Gender.FEMININE), "sute")
+        head = either("o sută", "una sută") if count == 1 else hundreds
         return (head, cardinal(rest, gender)) if rest else head
     if number >= 20:
         tens, rest = divmod(number, 10)

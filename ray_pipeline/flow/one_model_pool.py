@@ -1,4 +1,4 @@
-"""The Ray Data graph of `transcribe` and `evaluate`: CPU tasks decode, and one pool reads."""
+"""The Ray Data graph of a job with one model: CPU tasks decode, and a pool runs the model."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -10,43 +10,36 @@ import ray
 import ray.data
 
 from ray_pipeline.asr.models import PYTHON_PREFIX, is_hub_id
-from ray_pipeline.asr.protocol import Reader
-from ray_pipeline.asr.readers import load_reader
-from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.cluster.session import configure_ray_data
 from ray_pipeline.cluster.visibility import check_visible
 from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.graph import PACKS_AHEAD, results
+from ray_pipeline.flow.one_model import Load
 from ray_pipeline.flow.packs import MOST_PACK_BYTES, Pack, from_block, to_block
 from ray_pipeline.flow.plan import Plan
-from ray_pipeline.flow.pools import pool_options, task_options
+from ray_pipeline.flow.pools import plan_for_cluster, pool_options, task_options
 from ray_pipeline.recipes.resources import ResourceSettings
-from ray_pipeline.records import Piece
 
 Decode = Callable[[Any], Iterator[Pack]]
-Read = Callable[[Sequence[Piece], Reader], list[Piece]]
 
 
-def check_inputs(files: Sequence[str], reader: ReaderSettings, resources: ResourceSettings) -> None:
-    """Raise unless every worker sees the files, and the model if it is a folder."""
-    is_named = is_hub_id(reader.model) or reader.model.startswith(PYTHON_PREFIX)
-    check_visible([*files, *([] if is_named else [reader.model])], wait_s=resources.wait_s)
+def checked_plan(files: Sequence[str], models: Sequence[str], resources: ResourceSettings) -> Plan:
+    """Raises unless every worker sees the files, and those models that are folders."""
+    plan = plan_for_cluster(["model"], resources)
+    folders = [name for name in models if not (is_hub_id(name) or name.startswith(PYTHON_PREFIX))]
+    check_visible([*files, *folders], wait_s=resources.wait_s)
+    return plan
 
 
-def read_on_pool(
-    jobs: Sequence[object],
-    decode: Decode,
-    read: Read,
-    reader: ReaderSettings,
-    language: str,
-    plan: Plan,
+def run_on_pool(
+    jobs: Sequence[object], decode: Decode, load: Load, models: Sequence[str], plan: Plan
 ) -> Iterator[Pack]:
-    """Each pack once read, in any order and without its audio; an empty one while none is ready.
+    """Each finished pack, in any order and without its audio; an empty one while none is ready.
 
     Call inside `ray_session`.
     """
     configure_ray_data()
-    (pool,) = plan.pools
+    (pool,), name = plan.pools, ", ".join(models)
     graph = ray.data.from_arrow([to_block(job) for job in jobs])
     graph.context.target_max_block_size = 1  # a block per pack, so that packs spread over the pool
     graph.context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
@@ -57,7 +50,7 @@ def read_on_pool(
         _decode, fn_args=(decode,), **one_row, **task_options(plan, at_once=plan.decoders)
     ).map_batches(
         _Worker,
-        fn_constructor_args=(read, reader, language, pool.threads),
+        fn_constructor_args=(load, name, pool.threads),
         **one_row,
         **pool_options(pool),
     )
@@ -70,7 +63,7 @@ def read_on_pool(
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", error)
         detail = f"{type(cause).__name__}: {str(cause).strip()[:300]}"
-        raise VorbaError(f"reading with {reader.model} stopped ({detail})") from error
+        raise VorbaError(f"the workers of {name} stopped ({detail})") from error
 
 
 def _decode(block: pa.Table, decode: Decode) -> Iterator[pa.Table]:
@@ -78,16 +71,16 @@ def _decode(block: pa.Table, decode: Decode) -> Iterator[pa.Table]:
 
 
 class _Worker:
-    def __init__(self, read: Read, settings: ReaderSettings, language: str, threads: int) -> None:
-        self._read, self._failure = read, None
+    def __init__(self, load: Load, name: str, threads: int) -> None:
+        self._failure = None
         try:
-            self._reader = load_reader(settings, language, threads=threads)
+            self._stage = load(threads)
         except Exception as error:  # Ray would only log it, and start another worker
-            self._failure = f"model {settings.model} did not load: {error}"
+            self._failure = f"model {name} did not load: {error}"
 
     def __call__(self, block: pa.Table) -> pa.Table:
         if self._failure:
             return to_block(Pack(failure=self._failure))
         pack: Pack = from_block(block)
-        pieces = self._read(pack.pieces, self._reader) if pack.pieces else []
+        pieces = self._stage(pack.pieces) if pack.pieces else []
         return to_block(replace(pack, pieces=tuple(replace(p, sound=None) for p in pieces)))
