@@ -3,6 +3,7 @@
 import bisect
 import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ from ray_pipeline.text.characters import tidy
 from ray_pipeline.text.normalize import base_language, normalize
 from ray_pipeline.text.variants import prefer_spoken_numbers
 
+_BRACKETS = re.compile(r"\[([^\[\]]*)\]")  # the readers decide whether what is inside was said
+_MIN_NAME_LETTERS = 4
 _ONE_SPEAKER_SHARE = 0.85  # of a clip's adopted words
 _MIN_DIACRITIC_WORDS = 0.02  # about a third of Romanian words have one
 
@@ -69,18 +72,30 @@ def relabel(
 
 @functools.lru_cache(maxsize=1)  # the chapters of a book come one after another
 def _prepared(speeches: tuple[Speech, ...], language: str) -> _Reference:
-    by_speech = [tokens(speech.text, language) for speech in speeches]
+    by_speech = [tokens(_BRACKETS.sub(r" \1 ", speech.text), language) for speech in speeches]
     words = list(itertools.chain(*by_speech))
-    with_diacritics = sum(not word.said.isascii() for word in words)
-    has_marks = any(word.written.endswith((".", ",", "?", "!")) for word in words)
-    has_capitals = any(word.written.istitle() for word in words)
     return _Reference(
         words,
         [0, *itertools.accumulate(map(len, by_speech))],
         [" ".join(tidy(speech.speaker or "", language).split()) or None for speech in speeches],
         index_of([word.key for word in words]),
-        Style(with_diacritics > _MIN_DIACRITIC_WORDS * len(words), has_marks and has_capitals),
+        _style(words),
     )
+
+
+def _style(words: Sequence[Token]) -> Style:
+    with_diacritics = sum(not word.said.isascii() for word in words)
+    has_marks = any(word.written.endswith((".", ",", "?", "!")) for word in words)
+    has_capitals = any(word.written.istitle() for word in words)
+    names = frozenset(
+        word.key
+        for before, word in itertools.pairwise(words)
+        if word.written.istitle()
+        and len(word.key) >= _MIN_NAME_LETTERS
+        and before.written.rstrip(",")[-1:].isalnum()
+    )
+    has_diacritics = with_diacritics > _MIN_DIACRITIC_WORDS * len(words)
+    return Style(has_diacritics, has_marks and has_capitals, names)
 
 
 def _readings(label: Label, language: str) -> tuple[list[Token], list[Token]]:

@@ -77,22 +77,24 @@ def place_clips(clips: Sequence[Readings], index: Index) -> list[range | None]:
 
 
 def _extent(place: _Place, readings: Readings, keys: Keys) -> range:
-    """Widen a place by the words that bring its letters nearest to the readings'."""
-    heard = ["".join(reading) for reading in readings]
+    """Widen a place to every word that either reader may have heard."""
+    extents = [_nearest_extent(place, letters, keys) for letters in set(map("".join, readings))]
+    return range(min(start for start, _ in extents), max(end for _, end in extents))
 
+
+def _nearest_extent(place: _Place, heard: str, keys: Keys) -> tuple[int, int]:
     def distance(start: int, end: int) -> int:
-        text = "".join(keys[start:end])
-        return sum(Levenshtein.distance(text, letters) for letters in heard)
+        return Levenshtein.distance("".join(keys[start:end]), heard)
 
-    # Widest first, so that a tie keeps a word which only one reader heard.
+    # Widest first, which therefore wins a tie.
     starts = range(max(0, place.start - place.words_before - _SLACK_WORDS), place.start + 1)
     ends = range(min(len(keys), place.end + place.words_after + _SLACK_WORDS), place.end - 1, -1)
     start = min(starts, key=lambda start: distance(start, place.end + place.words_after))
-    return range(start, min(ends, key=lambda end: distance(start, end)))
+    return start, min(ends, key=lambda end: distance(start, end))
 
 
 def _matches(readings: Readings, index: Index) -> list[_Match]:
-    found = set()
+    found: set[_Match] = set()
     for keys in readings:
         open_at: dict[int, _Match] = {}  # by where in the text it would go on
         for word, pair in enumerate(itertools.pairwise(keys)):

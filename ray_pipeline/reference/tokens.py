@@ -10,7 +10,7 @@ from ray_pipeline.text.normalize import expressions, without_notes, written_word
 from ray_pipeline.text.spoken import Expression, usual
 
 _WRITTEN = re.compile(r"(?:(?!--)[^\s—])+(?:-{2,}|—)?")
-_MARKUP = str.maketrans("", "", "_*#")  # emphasis in plain-text books
+_MARKUP = re.compile(r"[_*#\0]|\x1b\[[\d;]*m")  # emphasis in plain-text books, and export debris
 
 
 class Token(NamedTuple):
@@ -21,7 +21,7 @@ class Token(NamedTuple):
 
 
 def tokens(text: str, language: str) -> list[Token]:
-    text = without_notes(tidy(text, language).translate(_MARKUP))
+    text = without_notes(_MARKUP.sub("", tidy(text, language)))
     found: list[Token] = []
     last_written = None
     for start, end, read in _units(text, language):
@@ -64,7 +64,8 @@ def _plain(written: str, language: str) -> tuple[Token, ...]:
 def _read_out(
     text: str, start: int, end: int, read: list[Expression], language: str
 ) -> tuple[Token, ...]:
-    said, position = [], start
+    said: list[str] = []
+    position = start
     for expression in read:
         said += written_words(text[position : expression.start], language), usual(expression.spoken)
         position = expression.end

@@ -12,7 +12,7 @@ from ray_pipeline.text.align import similarity
 from ray_pipeline.text.characters import without_diacritics
 from ray_pipeline.text.variants import normalize_pair
 
-_NEAR = 0.7  # to the nearer of two readers that disagree
+_NEAR = 0.7  # similarity of letters to the nearer reader
 _NEAR_NAME = 0.6
 _MAX_OMITTED_WORDS = 2  # a longer omission is the editor's, and says nothing of the audio
 _HESITATION = re.compile(r"a{2,}|e{2,}|i{3,}|m{2,}|h+m+|u+[hm]+|erm?|deci")
@@ -31,6 +31,7 @@ class Style:
 
     has_diacritics: bool
     has_punctuation: bool
+    names: frozenset[str]  # the keys of words that it capitalises within a sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +88,10 @@ def _verdict(slots: Sequence[Slot], at: int, style: Style, language: str) -> Ver
     nearness = max(similarity(letters(reference), letters(heard)) for heard in (label, other))
     if any(word.read_out for word in reference + label + other):
         is_near = nearness == 1  # a number that is nearly the same is another number
-    elif _is_name(slots, at):
+    elif _is_name(reference, style) and not agreed:
         is_near = nearness >= _NEAR_NAME
+    elif _is_name(reference, style):  # readers that know no better misspell a name alike
+        is_near = nearness >= _NEAR and not _differ_in_ending(reference, label)
     elif agreed:  # spelling only; and a missing diacritic is more often the typist's doing
         is_near = nearness == 1 and (
             not style.has_diacritics or _diacritics(reference) >= _diacritics(label)
@@ -99,8 +102,13 @@ def _verdict(slots: Sequence[Slot], at: int, style: Style, language: str) -> Ver
 
 
 def _lies_between(slot: Slot) -> bool:
-    """Whether the reference is no further from the readers than they are from each other."""
+    """Whether the reference is no further from the readers than they are from each other.
+
+    Endings are what editors change most, so one reader must have heard the word end so.
+    """
     label, other, reference = map(letters, slot)
+    if reference[-2:] not in (label[-2:], other[-2:]):
+        return False
     to_readers = Levenshtein.distance(reference, label) + Levenshtein.distance(reference, other)
     return to_readers <= 2 * Levenshtein.distance(label, other)
 
@@ -121,14 +129,8 @@ def _is_slip(slots: Sequence[Slot], at: int) -> bool:
     return all(slot.reference for slot in neighbours)
 
 
-def _is_name(slots: Sequence[Slot], at: int) -> bool:
-    """A capital that does not start a sentence, which a reader took for a name too or misheard."""
-    label, other, reference = slots[at]
-    before = written(slots[at - 1].reference) if at else ""
-    is_capitalised = written(reference).istitle() and (before[-1:].isalnum() or before[-1:] == ",")
-    if not is_capitalised or len(letters(reference)) < 4:
-        return False
-    return letters(label) != letters(other) or not _differ_in_ending(reference, label)
+def _is_name(reference: Words, style: Style) -> bool:
+    return written(reference).istitle() and letters(reference) in style.names
 
 
 def _differ_in_ending(a: Words, b: Words) -> bool:

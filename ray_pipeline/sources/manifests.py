@@ -132,7 +132,7 @@ def _named_by(row: Row) -> Recording:
         why = row.text("reason") or "the row names no audio"
         return _rejected(page or f"{row.where}#line={row.line}", source, Reason.MISSING, why)
     if is_url(audio):
-        return replace(_from_url(audio, source), found_on=page)
+        return replace(_from_url(audio, source), found_on=page if page and is_url(page) else None)
     scheme = _SCHEME.match(audio)
     if scheme and scheme[1] != "s3":
         why = f"{scheme[0]} is not supported: give a path, or an http, https or s3 URL"

@@ -22,3 +22,5 @@ class DownloadSettings(Settings):
     """Further attempts after a time-out, a broken connection, 429 or 5xx."""
     backoff_s: float = Field(default=2.0, ge=0, le=600)
     """The wait before the first retry. It doubles each time; a longer Retry-After wins."""
+    old_ciphers: bool = False
+    """Also accept the weaker TLS ciphers of old servers. Certificates are still verified."""

@@ -44,11 +44,33 @@ def between_others(label, written):
         ("Are cuvântul domnul Rebenciuc.", None, "Are cuvântul domnul Hrebenciuc.", ""),
         ("Stiu ca sa votat legea.", None, "Ştiu că s-a votat legea.", "Știu că s-a votat legea."),
         # What the editor changed, added or left out is not what was said.
-        ("Eu cred că legea e bună.", None, "Eu consider că legea e bună.", "Eu cred că legea e bună."),
-        ("Votăm proiectul de lege.", None, "Votăm proiectului de lege.", "Votăm proiectul de lege."),
+        (
+            "Eu cred că legea e bună.",
+            None,
+            "Eu consider că legea e bună.",
+            "Eu cred că legea e bună.",
+        ),
+        (
+            "Votăm proiectul de lege.",
+            None,
+            "Votăm proiectului de lege.",
+            "Votăm proiectul de lege.",
+        ),
         ("Votăm legea acum.", None, "Votăm legea bugetului acum.", "Votăm legea acum."),
         ("Noi nu votăm legea.", None, "Noi votăm legea.", "Noi nu votăm legea."),
         ("Sunt 118 voturi pentru.", None, "Sunt 119 voturi pentru.", "Sunt 118 voturi pentru."),
+        (
+            "Doamna Sandu are cuvântul.",
+            None,
+            "Doamna Surdu are cuvântul.",
+            "Doamna Sandu are cuvântul.",
+        ),
+        (
+            "Cerem Guvernul să plece.",
+            None,
+            "Cerem Guvernului să plece.",
+            "Cerem Guvernul să plece.",
+        ),
         # Numbers stay as they were spoken.
         ("Au fost două voturi.", "Au fost 2 voturi.", "Au fost 2 voturi.", "Au fost două voturi."),
         # A book's own marks are not part of the label.
@@ -77,7 +99,9 @@ def test_a_repeat_that_one_reader_and_the_editor_both_drop_is_not_settled():
 
 
 def test_a_lone_reader_takes_only_spelling_and_gains_no_agreement():
-    label = between_others(read("Stiu că votăm legea azi.", alone=True), "Știu că votăm legile azi.")
+    label = between_others(
+        read("Stiu că votăm legea azi.", alone=True), "Știu că votăm legile azi."
+    )
     assert (label.text, label.agreement) == ("Știu că votăm legea azi.", None)
 
 
@@ -89,7 +113,9 @@ def test_a_reference_without_diacritics_or_punctuation_takes_none_away():
 
 
 def test_a_files_own_transcript_is_never_reworded():
-    own = Label("Stiu ca votam azi", "stiu ca votam azi", "source", "Știu că votăm azi.", "", 0.8, 0)
+    own = Label(
+        "Stiu ca votam azi", "stiu ca votam azi", "source", "Știu că votăm azi.", "", 0.8, 0
+    )
     assert between_others(own, "Știu că votăm azi.") == own
 
 
@@ -113,7 +139,14 @@ def test_short_clips_take_the_speaker_of_their_own_place():
     ]
     texts = [OPENING, "Mulțumesc.", speeches[1].text[:-11], "Mulțumesc.", speeches[2].text, CLOSING]
     found = relabel(list(map(read, texts)), speeches, SETTINGS, "ro")
-    assert [label.reference_speaker for label in found] == ["Ana", "Ana", "Ion Ț", "Ion Ț", None, "Ana"]
+    assert [label.reference_speaker for label in found] == [
+        "Ana",
+        "Ana",
+        "Ion Ț",
+        "Ion Ț",
+        None,
+        "Ana",
+    ]
 
     across = read(f"Mulțumesc. {speeches[2].text} Trecem la următorul punct")
     assert relabel([across], speeches, SETTINGS, "ro")[0].reference_speaker is None
@@ -121,7 +154,9 @@ def test_short_clips_take_the_speaker_of_their_own_place():
 
 def made_up_sentences(count, rng):
     words = ["".join(rng.choices("aeioubcdlmnprst", k=rng.randint(3, 9))) for _ in range(300)]
-    return [" ".join(rng.choices(words, k=rng.randint(5, 14))).capitalize() + "." for _ in range(count)]
+    return [
+        " ".join(rng.choices(words, k=rng.randint(5, 14))).capitalize() + "." for _ in range(count)
+    ]
 
 
 @given(st.integers(0, 30))

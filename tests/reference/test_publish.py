@@ -57,7 +57,9 @@ def test_a_sitting_is_aligned_again_only_when_its_text_changes(clips, tmp_path, 
     monkeypatch.setattr(publish, "relabel", lambda *args: calls.append(1) or relabel(*args))
     renamed = {"sitting": [Speech("Ion", STENOGRAM["sitting"][0].text)]}
     first, again, changed = (
-        apply_references(clips, text, ReferenceSettings(), language="ro", cache=Location.of(tmp_path))
+        apply_references(
+            clips, text, ReferenceSettings(), language="ro", cache=Location.of(tmp_path)
+        )
         for text in (STENOGRAM, STENOGRAM, renamed)
     )
     assert (again, len(calls)) == (first, 2)

@@ -77,7 +77,7 @@ def fetch_segments(
             with client.urlopen(Request(media.url, headers=media.headers)) as playlist:
                 details["url"] = playlist.url
                 details["hls_media_playlist_data"] = playlist.read().decode(errors="replace")
-        listing = details.get("hls_media_playlist_data")
+        listing = details.get("hls_media_playlist_data") or ""
         if details.get("is_live") or (is_hls and "#EXT-X-ENDLIST" not in listing):
             raise FetchError("the stream is live; fetch it once it has ended")
         if is_hls and not HlsFD.can_download(listing, details):

@@ -40,7 +40,9 @@ def fetch(url: str, web: Web, scratch: Path) -> Path:
     if media.is_segmented:
         check_size = partial(_check_size, settings=web.settings)
         retried(partial(players.fetch_segments, media, web, target, check_size, found))
-    elif isinstance(retried(partial(_fetch_file, media.url, media.headers, web, target)), Page):
+        return target
+    fetch_media = partial(_fetch_file, media.url, media.headers, web, target)
+    if media.url == found.url or isinstance(retried(fetch_media), Page):
         raise FetchError(f"no audio or video was found: {media.url} is a page", Reason.NOT_AUDIO)
     return target
 

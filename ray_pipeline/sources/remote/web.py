@@ -6,6 +6,7 @@ import importlib.metadata
 import logging
 import re
 import socket
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from time import monotonic, sleep, time
@@ -26,6 +27,7 @@ CHUNK_BYTES = 1 << 20
 MAX_PAGE_BYTES = 32 << 20
 _MAX_WAIT_S = 600.0
 _MAX_REDIRECTS = 10
+_OLD_CIPHERS = "DEFAULT:@SECLEVEL=1"
 _CAPTCHA = re.compile(rb"<title[^<]{0,100}\bcaptcha\s+(authentication|challenge)", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -203,7 +205,10 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except requests.exceptions.SSLError as error:
-        raise FetchError(f"TLS failed: {_root_cause(error)}") from None
+        cause = _root_cause(error)
+        is_handshake = not isinstance(cause, ssl.SSLCertVerificationError)
+        remedy = "; an old server may need download.old_ciphers=true" * is_handshake
+        raise FetchError(f"TLS failed: {cause}{remedy}") from None
     except (requests.Timeout, urllib3.exceptions.TimeoutError):
         raise TransientError("the server did not answer in time") from None
     except (requests.ConnectionError, urllib3.exceptions.HTTPError) as error:
@@ -228,6 +233,8 @@ class _GuardedAdapter(HTTPAdapter):
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        if self.web.settings.old_ciphers:
+            kwargs["ssl_context"] = urllib3.util.create_urllib3_context(ciphers=_OLD_CIPHERS)
         super().init_poolmanager(*args, **kwargs)
         pools = self.poolmanager.pool_classes_by_scheme
         self.poolmanager.pool_classes_by_scheme = {

@@ -120,7 +120,8 @@ def test_a_captcha_is_never_tried_again(site, get, status):
     assert len(site.requests) == 1
 
 
-def test_certificates_are_verified(get, program, tmp_path, monkeypatch):
+@pytest.mark.parametrize("old", [False, True])
+def test_certificates_are_verified_with_any_ciphers(get, program, tmp_path, monkeypatch, old):
     certificate, key = tmp_path / "site.pem", tmp_path / "site.key"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
@@ -130,12 +131,15 @@ def test_certificates_are_verified(get, program, tmp_path, monkeypatch):
     )
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
+    if old:
+        tls.maximum_version = ssl.TLSVersion.TLSv1_2
+        tls.set_ciphers("AES128-SHA")
     with Site(tls=tls) as site:
         url = site.serve("/a.wav", CONTENT)
         with pytest.raises(FetchError, match=r"TLS failed.*certificate"):
-            get(url)
+            get(url, old_ciphers=old)
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
-        assert get(url).read_bytes() == CONTENT
+        assert get(url, old_ciphers=old).read_bytes() == CONTENT
 
 
 def test_a_player_page_leads_to_its_stream_and_nothing_is_asked_for_twice(site, get, hls):
