@@ -4,7 +4,6 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 	--constraints constraints.txt
 DEMO_OUT ?= demo
-DATA ?= $(or $(VORBA_SHARED),../shared)/data
 
 .PHONY: setup demo models test test-cluster test-wheel lint format bench constraints
 
@@ -37,9 +36,8 @@ format: setup
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-bench: models
-	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/loopback-only \
-		python -m benchmarks.build --data "$(DATA)" $(ARGS)
+bench: .venv/.demo
+	$(BIN)/python -m benchmarks.throughput $(if $(AUDIO),--audio "$(AUDIO)") $(ARGS)
 
 # Keeps the versions that are pinned; ARGS=--upgrade moves them.
 constraints: $(BIN)/uv

@@ -9,16 +9,19 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import ctranslate2
 import soundfile
 from faster_whisper import BatchedInferencePipeline, WhisperModel, decode_audio
 
+from ray_pipeline.asr.cublas import preload_cublas
 from ray_pipeline.text.align import similarity
 from ray_pipeline.text.normalize import normalize
 from ray_pipeline.text.sentences import sentence_ends
 
 RATE = 16_000
 MARGIN_S = 0.2  # word ends come early
-OPTIONS = {"beam_size": 5, "batch_size": 8}
+ON_GPU = ctranslate2.get_cuda_device_count() > 0
+OPTIONS = {"beam_size": 5, "batch_size": 32 if ON_GPU else 8}
 
 
 def sentences(words: list, language: str, duration: float) -> Iterator[dict]:
@@ -64,7 +67,10 @@ def main() -> None:
     parser.add_argument("--language", default="ro")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    model = WhisperModel(args.model, compute_type="int8", cpu_threads=len(os.sched_getaffinity(0)))
+    if ON_GPU:
+        preload_cublas()
+    precision, cores = "float16" if ON_GPU else "int8", len(os.sched_getaffinity(0))
+    model = WhisperModel(args.model, compute_type=precision, cpu_threads=cores)
     pipeline = BatchedInferencePipeline(model)
     clips = [clip for file in args.files for clip in build(pipeline, file, args.out, args.language)]
     (args.out / "clips.json").write_text(json.dumps(clips))

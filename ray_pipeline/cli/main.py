@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -24,6 +25,7 @@ COMMANDS = {
     "normalize": ("normalize", "normalise text from standard input, line by line"),
     "train": ("train", "fine-tune XLS-R or FastConformer on corpora"),
     "evaluate": ("evaluate", "score models on corpora, or one text file against another"),
+    "experiment": ("experiment", "train, label a crawl, train on both, and score"),
     "k8s": ("k8s", "submit a job to KubeRay, or show its status"),
     "recipe": ("recipe", "print every setting of a recipe"),
     "fetch": ("fetch", "save a recipe's models for use offline"),
@@ -51,6 +53,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, Romanian must print
     _log_to_stderr(args.verbose)
     try:
         return int(args.run(args) or 0)

@@ -1,16 +1,35 @@
 """Synthetic recordings and cheap settings for tests of the build."""
 
+import os
+import signal
+from unittest import mock
+
 import numpy as np
 import pyarrow.parquet as pq
 import soundfile
 
+from ray_pipeline.audio.pieces import read_pieces
 from ray_pipeline.audio.synthesis import speak
 from ray_pipeline.demo import SENTENCES
+from ray_pipeline.flow import workers
 from ray_pipeline.records import SAMPLE_RATE
 
 
 def stand_in(name="Deterministic"):
     return [f"transcriber.model=python:benchmarks.stand_ins:{name}", "validator=null"]
+
+
+def crashing_decode(block, job):
+    """The graph's decoding step, killed in the third piece of a file named crashes.wav."""
+
+    def read(recording, settings):
+        for number, item in enumerate(read_pieces(recording, settings)):
+            if number == 2 and recording.uri.endswith("crashes.wav"):
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield item
+
+    with mock.patch.object(workers, "read_pieces", read):
+        yield from workers.decode(block, job)
 
 
 def with_pauses(parts, pause_s=0.8):

@@ -16,7 +16,7 @@ from ray_pipeline.flow.build import build
 from ray_pipeline.records import SAMPLE_RATE
 from tests.flow.build_audio import inputs, rows, with_pauses
 
-SAID = ["Vă mulțumesc.", "Este o problemă foarte importantă pentru noi."]
+SAID = ["Vă mulțumesc foarte mult.", "Este o problemă foarte importantă pentru noi."]
 
 
 def music(seconds):
@@ -54,7 +54,7 @@ def synthetic(tmp_path_factory, local_ray):
 def test_only_romanian_speech_is_kept_and_real_thanks_are_too(synthetic):
     kept = rows(synthetic[1])
     assert [row["text_normalized"] for row in kept] == [
-        "vă mulțumesc",
+        "vă mulțumesc foarte mult",
         "este o problemă foarte importantă pentru noi",
     ]
     assert {row["recording"].rpartition("/")[2] for row in kept} == {"speech.wav"}
@@ -136,7 +136,7 @@ def test_english_with_no_punctuation_gives_a_clip_of_nearly_80_s(shared, local_r
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--set", "filters.min_snr=3"], 2, "filters.min_snr (did you mean filters.min_snr_db?)"),
+        (["--set", "filters.min_snr_d=3"], 2, "min_snr_d (did you mean filters.min_snr_db?)"),
         (["--set", "clips.max_s=-1"], 2, "clips.max_s"),
         (["--set", "validator.model=nobody/nothing"], 1, "nobody/nothing"),
         (["--set", "validator.model=./nothing"], 1, "no model at"),

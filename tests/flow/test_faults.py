@@ -11,7 +11,7 @@ from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.attempts import Attempts, Marker, Subject
 from ray_pipeline.flow.build import build
 from ray_pipeline.storage import Location
-from tests.flow.build_audio import inputs, rows, stand_in, write_speech
+from tests.flow.build_audio import crashing_decode, inputs, rows, stand_in, write_speech
 
 MARKER = Marker("transcribe", (Subject("r", 0, 0.0, 5.0),), alone=True)
 
@@ -36,6 +36,20 @@ def test_a_poison_input_is_set_aside_and_its_neighbours_are_kept(
     assert [row["status"] for row in found.values()] == ["kept", "rejected", "kept"]
     assert found["b.wav"]["reason"] == "poison"
     assert cause in " ".join(found["b.wav"]["warnings"])
+    assert summary.failure is None
+
+
+def test_a_file_that_crashes_the_decoder_is_set_aside(local_ray, tmp_path, monkeypatch):
+    monkeypatch.setattr("ray_pipeline.flow.graph.decode", crashing_decode)
+    write_speech(tmp_path / "audio" / "a.wav", 0, count=1)
+    write_speech(tmp_path / "audio" / "crashes.wav", 1, count=8)
+    settings = [*stand_in(), "audio.piece_max_s=10", "resources.pack_s=10"]
+
+    summary = build([tmp_path / "audio"], tmp_path / "out", "laptop", overrides=settings)
+
+    found = inputs(tmp_path / "out")
+    assert found["a.wav"]["status"] == "kept"
+    assert "failed twice alone in the decode stage" in str(found["crashes.wav"])
     assert summary.failure is None
 
 
