@@ -169,7 +169,7 @@ def _refusal(status: int, body: str) -> VorbaError:
             return VorbaError("this cluster has no RayJobs: install the KubeRay operator")
         message = body
     if status == 404 and message.startswith("namespaces "):
-        return UsageError(f"{message}: apply k8s/base first, or give --namespace")
+        return UsageError(f"{message}: create it as docs/kubernetes.md says, or give --namespace")
     if status in (401, 403):
         return VorbaError(f"{message}: log in as somebody who has the role vorba-submitter")
     if status in (400, 404, 409, 422):
