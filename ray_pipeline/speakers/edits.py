@@ -73,7 +73,7 @@ def parse_edits(
 ) -> Edits:
     """`ids` are those of earlier publishes, which alone can have been seen and edited."""
     speakers = _Speakers(sheet.rows, ids, by_name)
-    edits = Edits()
+    edits = Edits(warnings=_unread_columns(sheet))
     paths = _Paths(recordings) if any(row.raw("recording") for row in sheet.rows) else None
     for row in sheet.rows:
         if not any(row.raw(column) for column in EDITABLE):
@@ -92,6 +92,17 @@ def parse_edits(
             if value and getattr(edits, column).setdefault(speaker, value) != value:
                 raise row.error(f"another row gives {speaker} a different `{column}`")
     return edits
+
+
+def _unread_columns(sheet: Sheet) -> list[str]:
+    """Where an edit's column is missing, another may be that one misspelt."""
+    if not sheet.rows or sheet.rows[0].values.keys() >= set(EDITABLE):
+        return []
+    notes = {name for row in sheet.rows for name in _own_cells(row)} - set(EDITABLE)
+    return [
+        f"{sheet.where}: `{name}` is kept as a note; the edits are {', '.join(EDITABLE)}"
+        for name in sorted(notes)
+    ]
 
 
 def _move(edits: Edits, row: Row, found: Sequence[str], speaker: str, target: str | None) -> None:

@@ -64,7 +64,8 @@ def _torchscript(file: Path, device: torch.device, dtype: torch.dtype) -> Networ
         model.half()  # the one reduced precision that ECAPA2 documents; its input stays float32
 
     def network(waves: torch.Tensor) -> torch.Tensor:
-        with torch.jit.optimized_execution(False):  # or it compiles again for every length
+        # Optimised, it would compile again for every length.
+        with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             vectors: torch.Tensor = model(waves)
         return vectors
 

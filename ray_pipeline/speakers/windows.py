@@ -63,7 +63,7 @@ class WindowEmbedder:
         self.length = length  # of a window, in samples
         self.dtype = dtype
         self.batch_size = batch_size
-        self.model: Any = getattr(stock, "model_", None)
+        self.model = stock.model_ if hasattr(stock, "model_") else stock
         self.splits = is_resnet(self.model)
         self.shares = self.splits and share_frames
         if self.splits:

@@ -251,6 +251,12 @@ def test_moving_a_recording_that_is_not_there_warns(published):
     assert "gone.mp3" in published.result.warnings[0]
 
 
+def test_a_misspelt_column_warns(published):
+    published.edit(f"{A},exclude", header="speaker,statut")
+    published.publish()
+    assert "`statut` is kept as a note" in published.result.warnings[0]
+
+
 def test_a_voice_with_a_broken_embedding_has_no_speaker(corpus):
     assert corpus.publish(["a1"], noise=np.nan) == [None]
 
