@@ -12,7 +12,7 @@ import string
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from ray_pipeline.training.xlsr import XlsrLearner, tokens
 CHARACTERS = " -" + string.ascii_lowercase + "ăâîșț"
 CHARACTERS_A_SECOND = 14
 POOL_CLIPS = 12_800
+RECIPE_BATCH_S, RECIPE_BATCHES = 480.0, 4  # a step of the `xlsr` recipe on one GPU
 XLSR_300M = {"num_hidden_layers": 24, "hidden_size": 1024, "num_attention_heads": 16}
 XLSR_SMALL = {"num_hidden_layers": 12, "hidden_size": 768, "num_attention_heads": 12}
 
@@ -54,6 +55,7 @@ class TrainerSetup:
     accumulation: int = 1
     checkpointing: bool = False
     pad_to_s: float | None = None  # few shapes, so that kernels are chosen only once
+    cudnn_attention: bool = True  # torch's choice on an H100; it plans anew for every length
     compile: bool = False
 
 
@@ -90,7 +92,7 @@ def make_model(shape: dict[str, int]) -> Wav2Vec2ForCTC:
     )
     torch.manual_seed(0)
     with pick_device():
-        return Wav2Vec2ForCTC(config)
+        return Wav2Vec2ForCTC(config).to(pick_device())
 
 
 def spread(batches: Sequence[Any], count: int, phase: float) -> list[Any]:
@@ -184,7 +186,7 @@ def time_trainer(
     grouped = np.reshape(order[50 * size : 100 * size], (50, size))
     timed = spread(grouped, steps, 0.5)
     # Rounded lengths all recur in a long run, so they are warmed up; exact lengths never recur.
-    warm_up = timed if setup.pad_to_s and on_gpu else spread(grouped, 3 if on_gpu else 1, 0.9)
+    warm_up = timed if setup.pad_to_s and on_gpu else spread(grouped, 1, 0.9)
     marks: list[float] = []
 
     class Clock(TrainerCallback):  # type: ignore[misc]
@@ -216,7 +218,9 @@ def time_trainer(
             disable_tqdm=True,
         )
         clips = np.concatenate([*warm_up, *timed]).tolist()
+        torch.backends.cuda.enable_cudnn_sdp(setup.cudnn_attention)
         Trainer(model, arguments, collate, clips, callbacks=[Clock()]).train()
+        torch.backends.cuda.enable_cudnn_sdp(True)
     audio = sum(lengths[i] for i in np.ravel(timed))
     batches = np.reshape(timed, (-1, setup.batch_size))
     padded = sum(collate(batch)["input_values"].numel() for batch in batches)
@@ -248,23 +252,29 @@ def _collator(pool: Pool, pad_to_s: float | None) -> Callable[[Any], dict[str, t
 def measure_step(*, with_trainer: bool = True) -> dict[str, Any]:
     """XLS-R 300M's shape on a GPU; on a CPU, a third of it and shorter clips."""
     device = pick_device()
-    if device.type == "cuda":
-        model, pool, steps = make_model(XLSR_300M), make_pool(), 16
+    if on_gpu := device.type == "cuda":
+        model, pool, steps = make_model(XLSR_300M), make_pool(), 8
         usual = TrainerSetup(16, accumulation=2, checkpointing=True)
-        others = [TrainerSetup(32), TrainerSetup(32, pad_to_s=1), TrainerSetup(64, pad_to_s=0.5)]
+        others = [
+            replace(usual, cudnn_attention=False),
+            TrainerSetup(32, cudnn_attention=False),
+            TrainerSetup(32, pad_to_s=0.5),
+            TrainerSetup(64, pad_to_s=0.5),
+        ]
     else:
-        model, pool, steps = make_model(XLSR_SMALL), make_pool(longest_s=15), 4
+        model, pool, steps = make_model(XLSR_SMALL), make_pool(longest_s=15), 3
         usual = TrainerSetup(4, accumulation=2, checkpointing=True)
         others = [TrainerSetup(8)]
     peak = matrix_flops_a_second(device, pick_dtype(device, "auto"))
     # The same audio for each update as the usual set-up has.
     step_s = usual.batch_size * usual.accumulation * float(pool.seconds.mean())
-    ours = time_vorba(model, pool, step_s, 1, 2 * steps if device.type == "cuda" else steps)
+    matched = time_vorba(model, pool, step_s, 1, 32 if on_gpu else steps)
+    ours = time_vorba(model, pool, RECIPE_BATCH_S, RECIPE_BATCHES, 32) if on_gpu else matched
     results: dict[str, Any] = {
         "weights": "random",
         "parameters": model.num_parameters(),
-        "step_s": step_s,
         "vorba": ours,
+        "vorba_at_trainers_step": matched | {"step_s": step_s},
         "matrix_tflops": peak / 1e12,
         "matrix_share": ours["tflops"] * 1e12 / peak,
         "padding": ours["padding"],
@@ -277,7 +287,7 @@ def measure_step(*, with_trainer: bool = True) -> dict[str, Any]:
         rates = [trainer["audio_s_per_s"] for trainer in trainers.values()]
         results |= {
             "trainer": trainers,
-            "speedup": ours["audio_s_per_s"] / rates[0],
+            "speedup": matched["audio_s_per_s"] / rates[0],
             "speedup_over_best_trainer": ours["audio_s_per_s"] / max(rates),
         }
     return results

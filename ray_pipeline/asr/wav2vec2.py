@@ -86,39 +86,66 @@ def extract_features(
     finish: Callable[[Any, Tensor], Tensor] = norm_and_activate,
 ) -> Tensor:
     """The feature encoder's output, [rows, channels]. It is never trained."""
+    device, hop = model.device, model.config.inputs_to_logits_ratio
     layers = model.wav2vec2.feature_extractor.conv_layers
-    weights = [layer.conv.weight.transpose(1, 2).flatten(1) for layer in layers]
-    if torch.is_autocast_enabled(model.device.type):
-        weights = [weight.to(torch.get_autocast_dtype(model.device.type)) for weight in weights]
+    mixed = torch.is_autocast_enabled(device.type)
+    dtype = torch.get_autocast_dtype(device.type) if mixed else torch.float32
+    weights = [layer.conv.weight.transpose(1, 2).flatten(1).to(dtype) for layer in layers]
 
-    def convolve(signal: NDArray[np.float32]) -> Tensor:
-        rows = to_device(signal, model.device)[:, None]
+    def encode(signal: Tensor) -> Tensor:
+        rows = signal.to(dtype)[:, None]
         for layer, weight in zip(layers, weights, strict=True):
-            step = layer.conv.stride[0] * rows.shape[1]
-            windows = rows.flatten().unfold(0, weight.shape[1], step).contiguous()
-            rows = finish(layer, functional.linear(windows, weight, layer.conv.bias))
+            rows = finish(layer, _convolve_rows(layer.conv, weight, rows))
         return rows
 
-    signals = [_scaled(clip, normalize) for clip in clips]
-    if model.device.type == "cpu" or model.config.feat_extract_norm == "group":
-        return torch.cat([convolve(signal) for signal in signals])
-    # One call for all: each clip starts on a frame, and frames that span two clips are dropped.
-    hop = model.config.inputs_to_logits_ratio
-    starts = np.cumsum([0] + [-(-len(signal) // hop) for signal in signals])
-    joined = np.zeros(starts[-1] * hop, np.float32)
-    for start, signal in zip(starts, signals, strict=False):
-        joined[start * hop : start * hop + len(signal)] = signal
+    starts = np.cumsum([0] + [-(-len(clip) // hop) for clip in clips])  # each on a frame
+    signal = _join(clips, starts, hop, device, normalize)
+    if device.type == "cpu" or model.config.feat_extract_norm == "group":
+        alone = zip(starts * hop, clips, strict=False)
+        return torch.cat([encode(signal[start : start + len(clip)]) for start, clip in alone])
+    # One call for all; the frames that reach past the end of a clip are dropped.
     spans = zip(starts, frame_counts(model, clips), strict=False)
     kept = np.concatenate([np.arange(start, start + count) for start, count in spans])
-    return convolve(joined)[to_device(kept, model.device)]
+    return encode(signal)[to_device(kept, device)]
 
 
-def _scaled(clip: Audio, normalize: bool) -> NDArray[np.float32]:
-    signal = np.multiply(clip, 1 / 32768 if clip.dtype == np.int16 else 1, dtype=np.float32)
+def _join(
+    clips: Sequence[Audio],
+    starts: NDArray[np.int64],
+    hop: int,
+    device: torch.device,
+    normalize: bool,
+) -> Tensor:
+    """The clips as one signal. The device scales them, since the host is what holds a GPU up."""
+    is_pcm = clips[0].dtype == np.int16
+    dtype, pinned = torch.int16 if is_pcm else torch.float32, device.type == "cuda"
+    joined = torch.empty(starts[-1] * hop, dtype=dtype, pin_memory=pinned)
+    samples = joined.numpy()
+    for start, end, clip in zip(starts * hop, starts[1:] * hop, clips, strict=False):
+        samples[start : start + len(clip)] = clip
+        samples[start + len(clip) : end] = 0
+    frames = joined.to(device, non_blocking=True).view(-1, hop) / (32768 if is_pcm else 1)
     if normalize:
-        signal -= signal.mean()
-        signal /= np.sqrt(np.square(signal).mean() + 1e-7)
-    return signal
+        sums = torch.stack([frames.sum(1), frames.square().sum(1)]).cumsum(1, dtype=torch.float64)
+        per_clip = functional.pad(sums, (1, 0))[:, to_device(starts, device)].diff()
+        mean, power = per_clip / to_device(np.array([len(clip) for clip in clips]), device)
+        scale = ((power - mean.square()).clamp(min=0) + 1e-7).rsqrt()
+        owner = to_device(np.repeat(np.arange(len(clips)), np.diff(starts)), device)
+        frames = (frames - mean.float()[owner, None]) * scale.float()[owner, None]
+    return frames.flatten()
+
+
+def _convolve_rows(conv: Any, weight: Tensor, rows: Tensor) -> Tensor:
+    """A strided convolution over [time, channels], as products with views of the input."""
+    step = conv.stride[0] * rows.shape[1]
+    windows = rows.flatten().unfold(0, weight.shape[1], step)
+    if rows.shape[1] == 1:  # the waveform, which is far smaller than the output
+        return functional.linear(windows.contiguous(), weight, conv.bias)
+    # Overlapping windows would be copied, so the overlap is a second product.
+    result = functional.linear(windows[:, :step], weight[:, :step], conv.bias)
+    if weight.shape[1] > step:
+        result.addmm_(windows[:, step:], weight[:, step:].T)
+    return result
 
 
 def add_positions(encoder: Any, rows: Tensor, packing: Packing, *, pre_norm: bool) -> Tensor:
@@ -142,22 +169,29 @@ def convolve_clips(conv: Any, rows: Tensor, packing: Packing) -> Tensor:
     spaced = rows.new_zeros((blocks + 1) * taps, channels).index_copy(0, where + gap, rows)
     with torch.autocast(rows.device.type, enabled=False):
         signal = torch.fft.rfft(spaced.unfold(0, size, taps)).unflatten(1, (groups, -1))
-        kernel = torch.fft.rfft(conv.weight.float(), size).unflatten(0, (groups, -1))
+        kernel = torch.fft.rfft(_normed_weight(conv), size).unflatten(0, (groups, -1))
         product = torch.einsum("bgif,goif->bgof", signal, kernel.conj()).flatten(1, 2)
         convolved = torch.fft.irfft(product, size)[..., :taps].transpose(1, 2).flatten(0, 1)
     result: Tensor = convolved.index_select(0, where) + conv.bias
     return result
 
 
+def _normed_weight(conv: Any) -> Tensor:
+    """`conv.weight`, which torch's own kernel is slow to compute when normed per tap."""
+    gain, direction = conv.parametrizations.weight.original0, conv.parametrizations.weight.original1
+    weight: Tensor = direction * (gain * direction.square().sum((0, 1)).rsqrt())
+    return weight
+
+
 def transformer_layer(layer: Any, rows: Tensor, packing: Packing, pre_norm: bool) -> Tensor:
-    if not pre_norm:
+    if pre_norm:
+        rows = rows + layer.dropout(_attend(layer.attention, layer.layer_norm(rows), packing))
+        rows = rows + layer.feed_forward(layer.final_layer_norm(rows))
+        if layer.adapter_layer is not None:
+            rows = rows + layer.adapter_layer(rows)
+    else:
         rows = layer.layer_norm(rows + layer.dropout(_attend(layer.attention, rows, packing)))
         rows = layer.final_layer_norm(rows + layer.feed_forward(rows))
-        return rows
-    rows = rows + layer.dropout(_attend(layer.attention, layer.layer_norm(rows), packing))
-    rows = rows + layer.feed_forward(layer.final_layer_norm(rows))
-    if layer.adapter_layer is not None:
-        rows = rows + layer.adapter_layer(rows)
     return rows
 
 

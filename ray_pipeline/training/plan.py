@@ -5,6 +5,7 @@ workers: each takes whole lanes. A lane runs through windows of row groups of it
 corpus is read about once an epoch, in whole row groups, however many workers there are.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -51,10 +52,23 @@ class PlannedBatch:
     window: int
 
 
-Step = Sequence[PlannedBatch]  # one for each lane
+@dataclass(frozen=True, slots=True, eq=False)
+class PlannedStep:
+    epoch: int
+    number: int  # within its epoch
+    batches: Sequence[PlannedBatch]  # one for each lane
 
 
-def plan_epoch(index: ClipIndex, batching: Batching, epoch: int) -> list[Step]:
+def plan_steps(
+    index: ClipIndex, batching: Batching, epoch: int = 0, number: int = 0
+) -> Iterator[PlannedStep]:
+    """Every step from that position on, without end."""
+    yield from plan_epoch(index, batching, epoch)[number:]
+    for later in itertools.count(epoch + 1):
+        yield from plan_epoch(index, batching, later)
+
+
+def plan_epoch(index: ClipIndex, batching: Batching, epoch: int) -> list[PlannedStep]:
     random = np.random.default_rng([batching.seed, epoch])
     groups = [
         group
@@ -70,7 +84,7 @@ def plan_epoch(index: ClipIndex, batching: Batching, epoch: int) -> list[Step]:
         batches += [PlannedBatch(cut[i], window) for i in random.permutation(len(cut))]
     _fill_last_step(batches, batching.lanes)
     steps = len(batches) // batching.lanes
-    return [batches[step::steps] for step in range(steps)]
+    return [PlannedStep(epoch, step, batches[step::steps]) for step in range(steps)]
 
 
 def bucket(clips: Indices, seconds: NDArray[np.float32], batch_s: Seconds) -> list[Indices]:

@@ -1,7 +1,6 @@
 """One optimiser step over uneven batches and workers. Nothing here needs Ray."""
 
 import contextlib
-import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,6 +62,7 @@ class Stepper:
         self.learner = learner.to(device).train()
         self.device, self._dtype, self._max_norm = device, dtype, max_gradient_norm
         self.workers = distributed.get_world_size() if distributed.is_initialized() else 1
+        self.rank = distributed.get_rank() if distributed.is_initialized() else 0
         self._synced: Any = learner
         if self.workers > 1:
             self._synced = DistributedDataParallel(
@@ -81,6 +81,9 @@ class Stepper:
             fused=True,
         )
         self._scaler = torch.GradScaler(device.type, 2.0**12, enabled=dtype == torch.float16)
+        norms = [module for module in learner.modules() if isinstance(module, torch.nn.BatchNorm1d)]
+        self._statistics = [buffer for norm in norms for buffer in norm.buffers()]
+        self._statistics_before: list[Tensor] = []
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self._dtype, self._dtype != torch.float32)
@@ -92,12 +95,13 @@ class Stepper:
         same whichever batch and worker it falls to.
         """
         self._optimizer.zero_grad()
+        self._statistics_before = [buffer.clone() for buffer in self._statistics]
         total = torch.zeros((), device=self.device)
-        for batch in batches:
+        for number, batch in enumerate(batches, 1):
             torch.manual_seed(batch.seed)
             random.seed(batch.seed)
-            alone = self.workers == 1 or batch is batches[-1]
-            with contextlib.nullcontext() if alone else self._synced.no_sync():
+            more_to_come = self.workers > 1 and number < len(batches)
+            with self._synced.no_sync() if more_to_come else contextlib.nullcontext():
                 with self.autocast():
                     loss = self._synced(batch) / characters
                 # Gradients are averaged over workers, and their sum is wanted.
@@ -110,11 +114,20 @@ class Stepper:
         for group in self._optimizer.param_groups:
             group["lr"] = learning_rate
         self._scaler.unscale_(self._optimizer)
-        norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_norm).item()
-        if math.isfinite(norm):
-            self._scaler.step(self._optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_norm)
+        # The fused optimiser skips on the device, as for the scaler, so the host need not wait.
+        self._optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
+        self._scaler.step(self._optimizer)
         self._scaler.update()
-        return norm
+        if not norm.isfinite():  # one overflow would spoil a running mean for good
+            for buffer, before in zip(self._statistics, self._statistics_before, strict=True):
+                buffer.copy_(before)
+        return norm.item()
+
+    def share_statistics(self) -> None:
+        """Give every worker the first one's BatchNorm statistics, which are the ones saved."""
+        for buffer in self._statistics if self.workers > 1 else []:
+            distributed.broadcast(buffer, 0)
 
     def state(self) -> dict[str, Any]:
         return {

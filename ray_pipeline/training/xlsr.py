@@ -88,8 +88,9 @@ class XlsrLearner(Learner):
             return rows
         if self._checkpointing:
             rows = checkpoint(self._layer, layer, rows, *arguments, use_reentrant=False)
-            return rows
-        return self._layer(layer, rows, *arguments)
+        else:
+            rows = self._layer(layer, rows, *arguments)
+        return rows
 
     def transcribe(self, clips: Sequence[Pcm]) -> list[str]:
         heard = ctc.read_words(self.model, clips, self._spellings, normalize=self._normalize)
@@ -171,7 +172,7 @@ def _replace_head(model: wav2vec2.Wav2Vec2, characters: str, old_tokenizer: Any)
             row = rows.get(token, rows.get(unicodedata.normalize("NFD", token)[0]))
             if row is not None:
                 head.weight[index] = old.weight[row]
-                head.bias[index] = old.bias[row] - (token not in rows)  # ties go to the plain one
+                head.bias[index] = old.bias[row] - float(token not in rows)  # the plain one leads
     model.lm_head = head
     config.vocab_size = head.out_features
     config.pad_token_id, config.bos_token_id, config.eos_token_id = 0, None, None
