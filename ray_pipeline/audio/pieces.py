@@ -1,6 +1,7 @@
 """A recording as a stream of pieces, in constant memory."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -80,7 +81,7 @@ class _Pending:
         shrink = min(1.0, _USUAL_RATE / first.rate) if settings.keep_source_rate else 1.0
         self._most_frames = int(settings.piece_max_s * shrink * FRAMES_PER_S)
         self._audio: list[Samples] = []
-        self._source: list[Samples] = []
+        self._source: deque[Samples] = deque()
         # Per block: its first frame, the clipped share of its frames, and its spectrum.
         self._measured: list[tuple[int, NDArray[np.float32], NDArray[np.float64]]] = []
         self._source_added = 0
@@ -117,11 +118,11 @@ class _Pending:
         audio, rest = audio[: frames * FRAME], audio[frames * FRAME :].copy()
         self._audio, self.length = [rest], len(rest)
 
-        source = self._take_source(frames) if self._settings.keep_source_rate else None
-        peak = max(peak_of(audio), 0.0 if source is None else peak_of(source))
+        source = self._take_source(frames)
+        peak = max(map(peak_of, [audio, *source]))
         gain = gain_to(self._settings.loudness_lufs, lufs, peak)
         clipped, bandwidth = self._take_measurements(frames)
-        source_pcm = None if source is None else to_pcm(source, gain)
+        source_pcm = np.concatenate([to_pcm(block, gain) for block in source]) if source else None
         sound = Sound(to_pcm(audio, gain), self._rate, source_pcm, clipped, bandwidth)
 
         def time(frame: float) -> float:
@@ -136,12 +137,18 @@ class _Pending:
         self._audio.append(audio)
         self.length += len(audio)
 
-    def _take_source(self, frames: int) -> Samples:
-        source = np.concatenate(self._source)
+    def _take_source(self, frames: int) -> list[Samples]:
+        """Left in blocks: joining this many floats would cost more than encoding them."""
         taken = self._frames_taken * self._rate // FRAMES_PER_S
-        count = (self._frames_taken + frames) * self._rate // FRAMES_PER_S - taken
-        self._source = [source[count:].copy()]
-        return source[:count]
+        wanted = (self._frames_taken + frames) * self._rate // FRAMES_PER_S - taken
+        blocks = []
+        while self._source and wanted:
+            block = self._source.popleft()
+            if len(block) > wanted:
+                self._source.appendleft(block[wanted:])
+            blocks.append(block[:wanted])
+            wanted -= len(blocks[-1])
+        return blocks
 
     def _take_measurements(self, frames: int) -> tuple[NDArray[np.float32], float | None]:
         after = self._frames_taken + frames
