@@ -61,7 +61,7 @@ def model_revision(name: str, revision: str | None = None) -> str:
         return _fingerprint(Location.of(name))
     from huggingface_hub import hf_hub_download
 
-    with _hub_errors(name):
+    with hub_errors(name):
         cached = _cached_snapshot(name, revision) if revision else None
         if cached:
             return cached.name
@@ -77,7 +77,7 @@ def locate_model(name: str, revision: str | None = None) -> LocalModel:
     """The model on this node's disk, fetched if need be."""
     found = model_revision(name, revision)
     if is_hub_id(name):
-        with _hub_errors(name):
+        with hub_errors(name):
             path = _cached_snapshot(name, found) or _download(name, found)
     elif (where := Location.of(name)).is_local:
         path = Path(where.path)
@@ -131,7 +131,7 @@ def _weights(names: list[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def _hub_errors(name: str) -> Iterator[None]:
+def hub_errors(name: str) -> Iterator[None]:
     from huggingface_hub import errors
 
     offline = "or give a folder that `vorba fetch` wrote"

@@ -66,9 +66,14 @@ def build(
     with contextlib.ExitStack() as stack:
         opened = open_build(stack, sources, out, recipe, prune=prune, overrides=overrides)
         if opened.work:
-            stages = process(opened, opened.work, on_progress).stage_times()
-            wall_s = time.monotonic() - started
-            opened.store.save_build(replace(opened.info(), stages=stages, wall_s=wall_s))
+            tally = process(opened, opened.work, on_progress)
+            timed = replace(
+                opened.info(),
+                stages=tally.stage_times(),
+                wall_s=time.monotonic() - started,
+                models_busy_s=tally.models_busy_s(),
+            )
+            opened.store.save_build(timed)
         corpus = opened.store.corpus
         return publish_built(corpus, opened.recipe, lock=opened.lock, overrides=overrides)
 

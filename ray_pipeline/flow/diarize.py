@@ -12,12 +12,13 @@ from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.one_model import run_model
 from ray_pipeline.flow.progress import OnProgress
 from ray_pipeline.flow.transcribe import list_audio, output_stems
+from ray_pipeline.recipes.pinning import pinned_speakers
 from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.records import Piece, Reason
 from ray_pipeline.settings import Settings
 from ray_pipeline.speakers.rttm import SpeakerTurn, linked_turns, rttm
 from ray_pipeline.speakers.settings import DiarizationSettings, SpeakerSettings
-from ray_pipeline.speakers.stage import load_speaker_model, pin_speaker_models
+from ray_pipeline.speakers.stage import load_speaker_model
 from ray_pipeline.storage import Location
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def diarize(
         raise UsageError("diarization.model is null, and there is no embedder")
     recordings = list_audio(sources)
     stems = output_stems(recordings, Location.of(out), ["rttm"])
-    models = pin_speaker_models(settings.diarization)
+    models = pinned_speakers(settings.diarization, {})
     names = list(filter(None, (models.model, *(each.model for each in models.embedders))))
     load = functools.partial(_load, models)
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ray_pipeline.asr.models import _hub_errors as hub_errors
-from ray_pipeline.asr.models import is_hub_id, made_once
+from ray_pipeline.asr.models import hub_errors, is_hub_id, made_once
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.speakers.pipeline import CONFIG, read_config
 from ray_pipeline.speakers.settings import DiarizationSettings, EmbedderSettings

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ray_pipeline.asr.models import is_hub_id, portable_name
 from ray_pipeline.audio.pitch import median_f0_hz
 from ray_pipeline.records import Piece, Samples, Span, Turn, Voice
 from ray_pipeline.speakers.models import locate_embedder, locate_pipeline, locate_speaker_models
@@ -147,18 +146,3 @@ def load_speaker_model(settings: DiarizationSettings, *, threads: int) -> Speake
 def check_speaker_models(settings: DiarizationSettings) -> dict[str, str]:
     """Each model's revision. One that is gated or missing raises, with the remedy."""
     return {model: found.revision for model, found in locate_speaker_models(settings).items()}
-
-
-def pin_speaker_models(settings: DiarizationSettings) -> DiarizationSettings:
-    """Settings that mean the same models on every worker, whatever its directory or the date."""
-    revisions = check_speaker_models(settings)
-
-    def pinned(model: str | None) -> dict[str, object]:
-        if model is None:
-            return {}
-        return (
-            {"revision": revisions[model]} if is_hub_id(model) else {"model": portable_name(model)}
-        )
-
-    embedders = tuple(each.model_copy(update=pinned(each.model)) for each in settings.embedders)
-    return settings.model_copy(update=pinned(settings.model) | {"embedders": embedders})
