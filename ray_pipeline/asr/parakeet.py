@@ -43,7 +43,7 @@ class ParakeetEngine:
     @torch.inference_mode()
     def read_batch(self, batch: Sequence[Samples]) -> list[tuple[Word, ...]]:
         lengths = [self.encoder.frame_count(samples) for samples in batch]
-        order = sorted(np.flatnonzero(lengths), key=lambda index: -lengths[index])
+        order = sorted(np.flatnonzero(lengths).tolist(), key=lambda index: -lengths[index])
         readings: list[tuple[Word, ...]] = [()] * len(batch)
         if order:
             frames = self.encode([batch[index] for index in order])

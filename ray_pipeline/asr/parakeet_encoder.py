@@ -115,12 +115,12 @@ class _RelativeAttention:
 
     def cover(self, distances: Tensor) -> None:
         """Project the encodings of distances once, since they do not depend on the audio."""
-        keys = self._project_distances(distances).unflatten(1, (self._heads, -1))
+        keys = self._project_distances(distances).view(len(distances), self._heads, -1)
         self._distance_keys = keys.transpose(0, 1).contiguous()
 
     def __call__(self, x: Tensor, layout: _Layout) -> Tensor:
         qkv = layout.padded(self._qkv(self._norm(x)).to(self._content_bias.dtype))
-        query, key, value = qkv.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = qkv.view(*qkv.shape[:2], 3, self._heads, -1).permute(2, 0, 3, 1, 4)
         by_distance = self._distance_scores(query + self._distance_bias)
         bias = by_distance + layout.inside.to(query.dtype).log_()[:, None, None]
         mixed = attend(query + self._content_bias, key, value, bias)

@@ -150,7 +150,7 @@ class Checkpoint:
             weight = self.keep(torch.cat(weights) * gains[:, None], self.fast_dtype)
             return Linear(weight, None if bias is None else self.keep(bias, self.fast_dtype))
         # Small blocks stay in the cache through the passes that quantising takes.
-        blocks = [quantize_rows(block) for weight in weights for block in weight.split(128)]
+        blocks = [quantize_rows(block) for weight in weights for block in torch.split(weight, 128)]
         rows, scales = (torch.cat(parts) for parts in zip(*blocks, strict=True))
         return Linear(rows, bias, scales.flatten() * gains)
 

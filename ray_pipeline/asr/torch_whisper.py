@@ -1,6 +1,7 @@
 """Greedy Whisper on torch, which checks a draft several tokens at a time.
 
-A guess is kept only where Whisper itself chooses it, so a draft changes the speed and no token.
+A guess is kept only where Whisper itself chooses it, so in float32 a draft changes no token. In
+narrower formats it can tip a near tie, as a change of batch can.
 """
 
 import functools
@@ -65,9 +66,13 @@ class TorchWhisperEngine:
     ) -> list[WindowReading]:
         if not windows:
             return []
-        self.listen(windows)
-        decodings = self.decode(drafts)
-        words = self._timed_words(decodings, windows) if timed else [()] * len(windows)
+        try:
+            self.listen(windows)
+            decodings = self.decode(drafts)
+            words = self._timed_words(decodings, windows) if timed else [()] * len(windows)
+        except torch.OutOfMemoryError:
+            self.decoder.release()  # or a smaller batch would find no more room than this one
+            raise
         return [
             WindowReading(
                 self._tokenizer.decode(decoding.tokens).strip(),

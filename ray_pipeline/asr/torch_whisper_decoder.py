@@ -74,14 +74,17 @@ class WhisperDecoder:
 
     def reserve(self, windows: int) -> None:
         if self.padded(windows) > len(self._inputs):
-            self._allocate(0)  # the old cache and the new may not both fit
+            self.release()  # the old cache and the new may not both fit
             self._allocate(self.padded(windows))
+
+    def release(self) -> None:
+        self._allocate(0)
 
     def listen(self, first_row: int, encoded: Tensor) -> None:
         """Put encoded windows in consecutive rows."""
         rows = slice(first_row, first_row + len(encoded))
         for layer, cache in zip(self._layers, self._audio, strict=True):
-            keys_values = layer.project_audio(encoded).unflatten(2, (2, self._heads, -1))
+            keys_values = layer.project_audio(encoded).view(*encoded.shape[:2], 2, self._heads, -1)
             _wide(cache)[:, rows] = _wide(keys_values.to(self._dtype)).permute(2, 0, 3, 1, 4)
         for index, (n, head) in enumerate(self._aligned):
             self._aligned_keys[rows, index] = self._audio[n, 0, rows, head]
@@ -125,7 +128,7 @@ class WhisperDecoder:
         self._inputs = self._columns.new_zeros(rows, 2 + WIDEST_PASS)
 
     def _pass(self, rows: int, width: int, span: int) -> None:
-        windows, firsts, tokens = self._inputs[:rows, : 2 + width].split([1, 1, width], 1)
+        windows, firsts, tokens = torch.split(self._inputs[:rows, : 2 + width], [1, 1, width], 1)
         positions = firsts + self._columns[:width]
         places = positions[:, None, :, None].expand_as(_wide(self._text)[0, :, :rows, :, :width])
         visible = self._causal[:, :span][positions][:, None]

@@ -38,7 +38,7 @@ class Attention:
     def project(self, x: Tensor) -> Tensor:
         """(part, batch, heads, positions, size)"""
         parts = self._in(self._norm(x)).to(self._dtype)
-        return parts.unflatten(2, self._split).permute(2, 0, 3, 1, 4)
+        return torch.unflatten(parts, 2, self._split).permute(2, 0, 3, 1, 4)
 
     def mix(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
         return self._out(attend(query, key, value, bias).transpose(1, 2).flatten(2))

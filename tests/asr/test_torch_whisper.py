@@ -1,6 +1,7 @@
 import functools
 import itertools
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -116,6 +117,18 @@ def test_empty_and_tiny_windows_are_read(toy):
     assert engine.read_windows([], [], timed=True) == []
     readings = engine.read_windows([np.zeros(0, np.float32), noise(0.05, 0)], ["", " "], timed=True)
     assert max(word.end for reading in readings for word in reading.words) <= 0.05
+
+
+def test_running_out_of_memory_frees_the_cache_for_a_smaller_batch(toy, monkeypatch):
+    folder, windows, expected = toy
+    engine = load(folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "encoder", Mock(side_effect=torch.OutOfMemoryError))
+        with pytest.raises(torch.OutOfMemoryError):
+            engine.read_windows(windows, [None] * len(windows), timed=False)
+    assert engine.decoder.language_probabilities() == []  # one for each row that it holds
+    (reading,) = engine.read_windows(windows[:1], [None], timed=False)
+    assert reading.text.split() == [words(200)[token] for token in expected[0]]
 
 
 def test_an_english_only_model_needs_no_language_token_and_refuses_romanian(tmp_path):
