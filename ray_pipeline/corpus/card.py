@@ -7,7 +7,7 @@ import yaml
 
 from ray_pipeline.corpus import wording
 from ray_pipeline.corpus.summary import Summary
-from ray_pipeline.corpus.wording import counted, percent, span
+from ray_pipeline.corpus.wording import counted, markdown_text, percent, span
 from ray_pipeline.storage import Location
 
 _LISTED = 50
@@ -39,10 +39,18 @@ def render_card(summary: Summary) -> str:
         for name, s in summary.splits.items()
     )
     sources = [
-        (_text(s.source), _text(s.licence or "not given"), f"{s.recordings:,}", span(s.seconds))
+        (
+            markdown_text(s.source),
+            markdown_text(s.licence or "not given"),
+            f"{s.recordings:,}",
+            span(s.seconds),
+        )
         for s in summary.sources
     ]
-    models = [(_text(name), _text(revision or "")) for name, revision in build.models.items()]
+    models = [
+        (markdown_text(name), markdown_text(revision or ""))
+        for name, revision in build.models.items()
+    ]
     sections = [
         f"---\n{_front_matter(summary)}---",
         "# Speech corpus",
@@ -91,7 +99,12 @@ def _front_matter(summary: Summary) -> str:
 
 def _speakers(summary: Summary) -> str:
     rows = [
-        (_text(s["speaker"]), _text(s["gender"] or ""), f"{s['kept_clips']:,}", span(s["kept_s"]))
+        (
+            markdown_text(s["speaker"]),
+            markdown_text(s["gender"] or ""),
+            f"{s['kept_clips']:,}",
+            span(s["kept_s"]),
+        )
         for s in summary.speakers
         if s["kept_clips"]
     ]
@@ -105,11 +118,6 @@ def _speakers(summary: Summary) -> str:
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = (header, ["---"] * len(header), *rows)
     return "\n".join("| " + " | ".join(map(str, cells)) + " |" for cells in lines)
-
-
-def _text(text: str) -> str:
-    """A user's words, which must not become Markdown or HTML."""
-    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(text.split()))
 
 
 def _indented(code: str) -> str:

@@ -54,6 +54,7 @@ class BuildInfo:
     stages: dict[str, StageTime] = field(default_factory=dict)  # in the order they run
     wall_s: float | None = None
     labels: Literal["machine", "source"] = "machine"  # "source": they came with the audio
+    models_busy_s: float | None = None  # clock time in which any model worked
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,9 @@ class WorkStore:
         """A run that timed no stage keeps the timings of the run that did the work."""
         before = None if info.stages else load_build(self.corpus)
         if before and before.key == info.key:
-            info = replace(info, stages=before.stages, wall_s=before.wall_s)
+            info = replace(
+                info, stages=before.stages, wall_s=before.wall_s, models_busy_s=before.models_busy_s
+            )
         write_json(self.corpus / "work" / "build.json", asdict(info), indent=1)
 
     @property

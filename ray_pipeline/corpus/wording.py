@@ -1,5 +1,6 @@
 """The words that the terminal, the dataset card and the report share."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,6 +69,11 @@ def counted(count: int, noun: str) -> str:
 
 def percent(part: float, whole: float = 1.0) -> str:
     return f"{part / whole:.1%}" if whole else "–"
+
+
+def markdown_text(text: str) -> str:
+    """A user's words, which must not become Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(text.split()))
 
 
 def funnel_steps(funnel: Funnel) -> list[Step]:

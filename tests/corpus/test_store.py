@@ -42,7 +42,7 @@ def test_the_inventory_comes_back_as_it_was_saved(store):
 
 
 def test_a_run_with_nothing_to_do_keeps_the_timings_of_the_one_that_worked(store):
-    worked = BuildInfo({}, "key", stages={"decode": StageTime(60, 1)}, wall_s=9)
+    worked = BuildInfo({}, "key", stages={"decode": StageTime(60, 1)}, wall_s=9, models_busy_s=7)
     store.save_build(worked)
     store.save_build(BuildInfo({}, "key", wall_s=0.1))
     assert load_build(store.corpus) == worked

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -57,6 +58,9 @@ def test_the_whole_cycle_works_on_each_kind_of_storage(folder):  # noqa: F811
         *("README.md", "recordings.parquet", "summary.json", "report.html"),
         *(f"data/{after.generation}/{split}-00000-of-00001.parquet" for split in after.splits),
     }
+    assert main(["export", folder.uri, "--format", "lhotse", "--out", f"{folder}/cuts"]) == 0
+    cuts = gzip.decompress((folder / "cuts/cuts_test.jsonl.gz").read()).splitlines()
+    assert Location(json.loads(cuts[0])["recording"]["sources"][0]["source"]).read() == tone(2.0)
 
 
 def test_new_thresholds_are_applied_and_remembered(build, capsys):

@@ -43,9 +43,8 @@ def write_report(where: str | os.PathLike[str] | Location, out: Location | None 
     out = out or corpus.location / "report.html"
     shards, counts, clips = _measurements(corpus)
     fetch = partial(samples.fetch_rows, corpus, shards, counts)
-    out.write(
-        render_report(corpus, clips, corpus.recordings(), sampled_texts(corpus), fetch).encode()
-    )
+    page = render_report(corpus, clips, corpus.recordings(), sampled_texts(corpus), fetch)
+    out.write(page.encode(errors="replace"))  # the folder's name may not be UTF-8
     return out
 
 
