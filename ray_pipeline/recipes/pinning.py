@@ -31,7 +31,8 @@ def pinned_speakers(settings: DiarizationSettings, earlier: Revisions) -> Diariz
     settings = _with_embedders(
         _remembered(settings, earlier), [_remembered(each, earlier) for each in settings.embedders]
     )
-    if all(_is_known(each, earlier) for each in (settings, *settings.embedders) if each.model):
+    has_pipeline = settings.model is None or _is_known(settings, earlier)
+    if has_pipeline and all(_is_known(each, earlier) for each in settings.embedders):
         return settings
     found = check_speaker_models(settings)
     return _with_embedders(
