@@ -53,6 +53,7 @@ București–Ploiești -- dom’le, 'nainte = bucurești ploiești dom'le nainte
 2 dintre ele = două dintre ele
 cele 2 = cele două
 articolul 2 prevede = articolul doi prevede
+Antena 1 transmite = antena unu transmite
 punctul 1 este = punctul unu este
 În 1992 alegerile = în o mie nouă sute nouăzeci și doi alegerile
 în 2002 de către = în două mii doi de către

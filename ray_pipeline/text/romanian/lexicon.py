@@ -68,6 +68,17 @@ porție/porții pungă/pungi ladă/lăzi masă/mese pâine/pâini ceapă/cepe ro
 portocală/portocale pară/pere nucă/nuci cafea/cafele bere/beri țigară/țigări cămașă/cămăși
 vacă/vaci oaie/oi capră/capre găină/găini pasăre/păsări pisică/pisici vulpe/vulpi
 medalie/medalii victorie/victorii înfrângere/înfrângeri repriză/reprize lovitură/lovituri
+coală/coli baltă/bălți lampă/lămpi furnică/furnici muscă/muște curte/curți nuntă/nunți cruce/cruci
+peșteră/peșteri hartă/hărți geantă/genți coadă/cozi groapă/gropi grădină/grădini livadă/livezi
+fântână/fântâni vale/văi baie/băi punte/punți moară/mori piață/piețe creangă/crengi ramură/ramuri
+rădăcină/rădăcini scândură/scânduri cărămidă/cărămizi oglindă/oglinzi lumină/lumini lume/lumi
+flacără/flăcări furtună/furtuni ploaie/ploi lacrimă/lacrimi rană/răni minte/minți minune/minuni
+veste/vești legendă/legende sarcină/sarcini dovadă/dovezi poruncă/porunci muncă/munci
+creștere/creșteri scădere/scăderi reducere/reduceri afacere/afaceri trecere/treceri
+prevedere/prevederi întrecere/întreceri petrecere/petreceri brigadă/brigăzi gardă/gărzi
+autostradă/autostrăzi margine/margini tabără/tabere tavă/tăvi tigaie/tigăi furculiță/furculițe
+pătură/pături mănușă/mănuși păpușă/păpuși talpă/tălpi cioară/ciori ciupercă/ciuperci
+căpșună/căpșuni piersică/piersici mătușă/mătuși
 """
 _NEUTER = """
 minut/minute ceas/ceasuri secol/secole veac/veacuri deceniu/decenii mileniu/milenii
@@ -95,7 +106,8 @@ exercițiu/exerciții premiu/premii examen/examene test/teste curs/cursuri tip/t
 mod/moduri model/modele nivel/niveluri sistem/sisteme strat/straturi sens/sensuri cerc/cercuri
 unghi/unghiuri meci/meciuri gol/goluri joc/jocuri set/seturi tur/tururi titlu/titluri
 trofeu/trofee cap/capete picior/picioare braț/brațe deget/degete suflet/suflete animal/animale
-ou/ouă măr/mere pahar/pahare pachet/pachete plic/plicuri comprimat/comprimate fir/fire
+ou/ouă măr/mere pahar/pahare pachet/pachete plic/plicuri comprimat/comprimate fir/fire ceai/ceaiuri
+cui/cuie tramvai/tramvaie
 """
 
 

@@ -60,10 +60,12 @@ def masculine(match: re.Match[str]) -> Spoken | None:
 
 @rule(
     rf"(?P<number>{_DIGITS}|[IVXLCDM]+|[ivxIVX]{{2,}}(?=[{DASHES}]))"
-    rf"(?P<joint> ?[{DASHES}] ?| ?)(?P<ending>[aA]|(?:ou|i|e)a){WORD_END}(?!\d)"
+    rf"(?P<joint> ?[{DASHES}] ?| ?)(?P<ending>[aA]|(?:ou|i|e)a){WORD_END}"
 )
 def feminine(match: re.Match[str]) -> Spoken | None:
     written, joint = match["number"], match["joint"]
+    if written.isdigit() and text_after(match)[:1].isdigit():  # a code, such as "17-A3"
+        return None
     is_joined = len(joint) == 1 and joint != " "
     # Without its "a", "I-a" and "MI-a" are pronouns and "2 a" is a number and a verb.
     is_unmistakable = is_joined and re.fullmatch(r"[\d.]+|[ivxIVX]{2,}", written)
@@ -114,7 +116,7 @@ def roman(match: re.Match[str]) -> Spoken | None:
             return None
         return _regnal(value, feminine=name in _QUEENS)
     if is_label(name):
-        if value == 1 and name.rstrip(".") not in _COUNTED_FROM_ONE:
+        if value == 1 and name.rstrip(".") not in _COUNTED_FROM_ONE and not after.startswith("-"):
             return either("întâi", "unu", "întâia")
         return as_label(value, name)
     if _AFTER_NUMERAL.search(text_before(match)) or _stands_alone(letters, previous, after):

@@ -23,6 +23,7 @@ from ray_pipeline.text.spoken import (
     optional,
     rule,
     text_after,
+    text_before,
     word_before,
     word_set,
 )
@@ -37,6 +38,8 @@ _SCALE = (
     r"(?:(?<=[ld])\.(?= *[a-z€$£]| +[A-Z]{3}))?)?"  # the dot of "mil. lei"
 )
 _YEAR_WORDS = word_set("în din prin până după între și") | frozenset(lexicon.MONTHS)
+# After "modelul" or "la Antena", a number is part of a name, unless a known noun follows.
+_NAMES_SOMETHING = re.compile(r"(?:ul|ului|[a-zăî,] [A-ZĂÂÎȘȚ]\w+|[A-Z]{2}|[A-Z]\w{3,}a) +$")
 _YEARS = range(1000, 2101)
 
 
@@ -182,8 +185,7 @@ def _noun(match: re.Match[str], amount: _Amount, before: str) -> Counted | None:
     if is_in_code or is_label(before) or before == "/":
         return None
     is_year = match[0].isdigit() and int(match[0]) in _YEARS and before in _YEAR_WORDS
-    # After "modelul" or "Apollo", a number is more likely a name, unless a known noun follows.
-    may_guess = not (amount.takes_de or before.endswith(("ul", "ului")))
+    may_guess = not (amount.takes_de or _NAMES_SOMETHING.search(text_before(match)))
     noun = counted(text_after(match), before, is_one=amount.is_one, may_guess=may_guess)
     if is_year and noun and not (noun.is_certain and (noun.has_de or not amount.takes_de)):
         return None
