@@ -11,7 +11,7 @@ from ray_pipeline.asr import wav2vec2
 from ray_pipeline.asr.devices import pick_device, pick_dtype
 from ray_pipeline.asr.frames import greedy_words
 from ray_pipeline.errors import UsageError
-from ray_pipeline.records import SAMPLE_RATE, Samples, Word
+from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds, Word
 
 
 class CtcEngine:
@@ -24,6 +24,7 @@ class CtcEngine:
             )
         device = pick_device()
         self._dtype = pick_dtype(device, precision)
+        self.batch_s: Seconds = 600.0 if device.type == "cuda" else 60.0
         self._model = Wav2Vec2ForCTC.from_pretrained(folder, dtype=torch.float32).to(device).eval()
         wav2vec2.check_layout(self._model)
         for module in self._model.modules():

@@ -13,7 +13,7 @@ from ray_pipeline.asr.devices import pick_device, pick_dtype
 from ray_pipeline.asr.frames import greedy_words
 from ray_pipeline.asr.wav2vec2 import Audio, to_device
 from ray_pipeline.errors import UsageError
-from ray_pipeline.records import SAMPLE_RATE, Samples, Word
+from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds, Word
 
 NemoModel = Any
 MIN_SAMPLES = SAMPLE_RATE // 10  # features are normalised per clip, which takes a few frames
@@ -24,6 +24,7 @@ class NemoEngine:
         torch.set_num_threads(threads)
         device = pick_device()
         self._dtype = pick_dtype(device, precision)
+        self.batch_s: Seconds = 600.0 if device.type == "cuda" else 60.0
         self._model = restore(file).to(device).eval()
 
     def read_batch(self, batch: Sequence[Samples]) -> list[tuple[Word, ...]]:
