@@ -56,3 +56,12 @@ items:
         python jobs/evaluate.py --model s3://vorba/xlsr --corpus s3://vorba/corpus
         --out s3://vorba/scores
       <<: *job
+  - apiVersion: ray.io/v1
+    kind: RayJob
+    metadata:
+      name: vorba-experiment
+    spec:
+      entrypoint: >-
+        python jobs/experiment.py --labelled s3://vorba/echo --audio s3://vorba/sittings.jsonl
+        --out s3://vorba/experiment
+      <<: *job

@@ -39,7 +39,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "retries": {"metavar": "N"},
     "deadline_hours": {"metavar": "H"},
 }
-_PATH_ARGUMENTS = ("sources", "source", "audio", "corpus", "corpora", "exclude", "out")
+_PATH_ARGUMENTS = ("sources", "source", "audio", "corpus", "labelled", "test", "exclude", "out")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

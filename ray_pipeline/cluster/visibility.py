@@ -76,7 +76,7 @@ def on_each_node(
     if waiting:
         kind = "free GPU" if gpu else "worker"
         raise VorbaError(f"no {kind} answered in {wait_s:.0f} s; see `ray status` for the cause")
-    results = {}
+    results: dict[str, T] = {}
     for call in calls:
         try:
             results.update([ray.get(call)])

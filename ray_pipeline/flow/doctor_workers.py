@@ -84,7 +84,7 @@ def check_transducer_loss(on_gpu: bool) -> str:
     blank = torch.full((1, 2, 2), -math.log(3), device=device, requires_grad=True)
     frames, labels = torch.tensor([2], device=device), torch.tensor([1], device=device)
     loss = transducer_loss(blank, blank[:, :, :1], frames, labels)
-    loss.sum().backward()
+    torch.autograd.grad(loss, blank)
     # One label in two frames has two paths, of three steps that each have a chance of 1 in 3.
     if not math.isclose(loss.item(), -math.log(2 / 27), rel_tol=1e-4):
         raise VorbaError("torch miscalculates on this device; take the node out of service")

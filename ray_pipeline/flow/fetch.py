@@ -74,7 +74,7 @@ def fetch(
     if isinstance(recipe, TrainRecipe):
         base = store.add_model(recipe.model.base, find_base(recipe.model).files)
         models = {"model": recipe.model.model_copy(update={"base": base.uri, "revision": None})}
-        name = recipe.model.family
+        name: str = recipe.model.family
     else:
         models = {
             "diarization": _stored_speaker_models(recipe.diarization, store),

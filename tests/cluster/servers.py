@@ -15,13 +15,30 @@ from pathlib import Path
 import psutil
 import yaml
 
-from ray_pipeline.cluster.environment import temporary_variables, worker_environment
+from ray_pipeline.cluster.environment import driver_environment, worker_environment
 from ray_pipeline.cluster.session import private_home
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_S = 180
 # Below the ports that the kernel gives to outgoing connections, and above Ray's.
 _ports = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
+_ANY_PORT = (
+    "min_worker_port",
+    "max_worker_port",
+    "node_manager_port",
+    "dashboard_agent_listen_port",
+)
+# `ray start` adds no second node to a cluster that listens on loopback alone.
+_NODE = """
+import json, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+options = json.loads(sys.argv[1])
+node = Node(RayParams(**options), head=not options["gcs_address"])
+print(node.gcs_address, flush=True)
+sys.stdin.read()
+"""
 
 
 def free_port():
@@ -169,25 +186,38 @@ def kubernetes_server(folder, program):
         yield cluster
 
 
+@dataclass(frozen=True)
+class RayNode:
+    process: subprocess.Popen
+    address: str
+    metrics_url: str
+
+    def kill(self):
+        """As when the machine goes: no process gets to say goodbye."""
+        if self.process.poll() is None:
+            kill_family(self.process.pid)
+        self.process.communicate()
+
+
 class RayCluster:
     """A head that takes no work and wants a token, and nodes that each have an empty cache."""
 
     def __init__(self, folder):
-        from ray.cluster_utils import Cluster
-
         self.folder = folder
+        self._nodes = []
         self._variables = {
             **private_home(folder),
+            **driver_environment(private=True),
             **worker_environment(),
             "RAY_AUTH_MODE": "token",
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
             "RAY_health_check_period_ms": "1000",
+            "RAY_metrics_report_interval_ms": "1000",
         }
-        self._cluster = Cluster()
         port = free_port()
         self.dashboard = f"http://127.0.0.1:{port}"
-        self.head = self.add_node(
+        head = self.add_node(
             "head",
             num_cpus=0,
             include_dashboard=True,
@@ -195,53 +225,65 @@ class RayCluster:
             no_monitor=True,
             temp_dir=str(folder),
         )
+        # As `ray start` does. Without it a job joins whichever Ray it finds on the machine.
+        (folder / "ray_current_cluster").write_text(head.address)
 
     def add_node(self, name, **options):
         """Its processes run in a folder of their own, so /proc/self/cwd is the node's own disk."""
         disk = self.folder / name
         disk.mkdir()
         caches = {"VORBA_CACHE": str(disk / "cache"), "HF_HOME": str(disk / "hub")}
-        with temporary_variables(self._variables | caches), contextlib.chdir(disk):
-            return self._cluster.add_node(
-                node_ip_address="127.0.0.1",
-                object_store_memory=500_000_000,
-                dashboard_agent_listen_port=free_port(),
-                metrics_export_port=free_port(),
-                **options,
-            )
+        metrics_port = free_port()
+        options = {
+            "node_ip_address": "127.0.0.1",
+            "gcs_address": self._nodes[0].address if self._nodes else None,
+            "object_store_memory": 500_000_000,
+            "metrics_export_port": metrics_port,
+            "include_log_monitor": False,
+            "runtime_env_dir_name": f"uploads-{name}",  # a node unpacks them over any that it finds
+            "num_gpus": 0,
+            **dict.fromkeys(_ANY_PORT, 0),
+            **options,
+        }
+        process = subprocess.Popen(
+            [sys.executable, "-c", _NODE, json.dumps(options)],
+            env=os.environ | self._variables | caches,
+            cwd=disk,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        address = process.stdout.readline().strip()
+        self._nodes.append(RayNode(process, address, f"http://127.0.0.1:{metrics_port}/metrics"))
+        assert address, f"the node {name} did not start"
+        return self._nodes[-1]
 
-    def kill_node(self, node):
-        """As when the machine goes: no process gets to say goodbye."""
-        for processes in node.all_processes.values():
-            for info in processes:
-                kill_family(info.process.pid)
-        self._cluster.worker_nodes.discard(node)
-
-    def submit(self, *entrypoint, token=None):
+    def submit(self, *entrypoint, token=None, working_dir=ROOT):
         """Start the real `ray job submit`; its output is the job's log."""
         variables = os.environ | self._variables | {"RAY_ADDRESS": self.dashboard}
+        upload = ["--working-dir", working_dir] if working_dir else []
         return subprocess.Popen(
-            ["ray", "job", "submit", "--working-dir", ROOT, "--", *map(str, entrypoint)],
+            ["ray", "job", "submit", *upload, "--", *map(str, entrypoint)],
             env=variables | ({"RAY_AUTH_TOKEN": token} if token else {}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
 
-    def run(self, *entrypoint, token=None):
+    def run(self, *entrypoint, **options):
         """A job's exit status and log."""
-        job = self.submit(*entrypoint, token=token)
-        return finish(job)
+        return finish(self.submit(*entrypoint, **options))
 
     def close(self):
-        for node in (*self._cluster.worker_nodes, self.head):
-            self.kill_node(node)
+        for node in self._nodes:
+            if node.process.returncode is None:
+                node.kill()
 
 
 def finish(job):
     try:
-        log, _ = job.communicate(timeout=2 * PATIENCE_S)
+        log, _ = job.communicate(timeout=PATIENCE_S)
     except subprocess.TimeoutExpired:
         job.kill()
-        raise AssertionError(f"the job did not end:\n{job.communicate()[0]}") from None
-    return job.returncode, log
+        log = f"{job.communicate()[0]}\nThe job did not end."
+    return job.returncode, log[max(0, log.find("Running entrypoint")) :]

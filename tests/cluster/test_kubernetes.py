@@ -40,7 +40,8 @@ def cluster(request, program, tmp_path_factory):
             lambda: not cluster.kubectl("get", "rayjobs,rayclusters", check=False).returncode,
             "the CRDs",
         )
-        cluster.kubectl("apply", "--validate=strict", "-k", K8S / "base")
+        for name in ("namespace", "rbac", "networkpolicy"):  # as the guide does
+            cluster.kubectl("-n", "vorba", "apply", "-f", K8S / "base" / f"{name}.yaml")
         cluster.kubectl("-n", "vorba", "create", "serviceaccount", "default")
         yield cluster
 

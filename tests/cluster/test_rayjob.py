@@ -76,8 +76,8 @@ def test_options_reach_every_pod_that_they_concern(dry_run):
 
 
 def test_what_follows_a_double_dash_is_the_jobs_own(dry_run):
-    rayjob = dry_run("experiment", "--gpus", "0", "--", "--gpus", "3")
-    assert rayjob["spec"]["entrypoint"] == "python jobs/experiment.py --gpus 3"
+    rayjob = dry_run("doctor", "--gpus", "0", "--", "--", "s3://b/--gpus")
+    assert rayjob["spec"]["entrypoint"] == "vorba doctor -- s3://b/--gpus"
     assert list(pod_templates(rayjob["spec"]["rayClusterSpec"])) == ["head", "cpu"]
 
 
@@ -96,6 +96,15 @@ def test_a_local_recipe_and_those_it_extends_travel_with_the_job(dry_run, tmp_pa
         (pod / item["path"]).write_text(text.replace(RECIPE_FOLDER, str(pod)))
     shipped = pod / rayjob["spec"]["entrypoint"].rpartition(f"{RECIPE_FOLDER}/")[2]
     assert load_recipe(str(shipped)) == load_recipe(str(tmp_path / "mine.yaml"))
+
+
+def test_every_recipe_of_an_experiment_travels_and_no_other_file(tmp_path):
+    file = tmp_path / "mine.yaml"
+    file.write_text("epochs: 1\n")
+    arguments = f"--train-recipe xlsr {file} {file} --build-recipe={file} --recipe {file} {file}"
+    command = entrypoint("experiment", arguments.split())
+    assert len(command.recipes) == command.line.count(RECIPE_FOLDER) == 4
+    assert command.words[-1] == str(file)
 
 
 @pytest.mark.parametrize(

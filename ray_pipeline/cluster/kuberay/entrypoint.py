@@ -14,6 +14,7 @@ SCRIPTS = ("crawl", "build", "train", "evaluate", "experiment")
 COMMANDS = ("publish", "report", "export", "import", "transcribe", "diarize", "fetch", "doctor")
 RECIPE_FOLDER = "/etc/vorba"
 MOST_RECIPE_BYTES = 200_000  # Kubernetes allows a pod 256 KiB of annotations
+_TAKES_SEVERAL = "--train-recipe"
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,16 @@ def entrypoint(job: str, arguments: Sequence[str]) -> Entrypoint:
         raise UsageError(f"no job {job!r}: give one of {', '.join((*SCRIPTS, *COMMANDS))}")
     recipes: dict[str, str] = {}
     words = ["python", f"jobs/{job}.py"] if job in SCRIPTS else ["vorba", job]
-    for before, word in zip(("", *arguments), arguments, strict=False):
-        option, equals, value = word.partition("=")
-        if equals and _names_a_recipe(option) and _is_file(Path(value)):
-            word = f"{option}={_ship(Path(value), recipes, ())}"
-        elif _names_a_recipe(before) and _is_file(Path(word)):
-            word = _ship(Path(word), recipes, ())
+    option = ""  # the one that this word may be a value of
+    for word in arguments:
+        prefix, value = "", word
+        if word.startswith("-"):
+            option, equals, value = word.partition("=")
+            prefix = option + equals
+        if value and _names_a_recipe(option) and _is_file(Path(value)):
+            word = prefix + _ship(Path(value), recipes, ())
+        if value and option != _TAKES_SEVERAL:
+            option = ""
         words.append(word)
     if sum(len(text.encode()) for text in recipes.values()) > MOST_RECIPE_BYTES:
         raise UsageError(f"the recipe files are over {MOST_RECIPE_BYTES} bytes")
@@ -47,7 +52,7 @@ def entrypoint(job: str, arguments: Sequence[str]) -> Entrypoint:
 
 def _names_a_recipe(option: str) -> bool:
     is_short_for_it = len(option) > len("--re") and "--recipe".startswith(option)
-    return is_short_for_it or (option.startswith("--") and "recipe" in option and "=" not in option)
+    return is_short_for_it or (option.startswith("--") and option.endswith("recipe"))
 
 
 def _is_file(path: Path) -> bool:
