@@ -134,7 +134,7 @@ def main() -> None:
     parser.add_argument("--unrelated", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--recipe", default="laptop")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--seeds", type=int, default=10, help="how many edited texts to average")
+    parser.add_argument("--seeds", type=int, default=30, help="how many edited texts to average")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--work", type=Path, help="keep the corpus here, to run no model next time")
     args = parser.parse_args()
