@@ -56,10 +56,14 @@ def _whisper_engine(
 
 
 def _suits_torch(model: LocalModel, settings: ReaderSettings) -> bool:
-    has_weights = model.family is Family.WHISPER and any(model.path.glob("*.safetensors"))
-    if settings.engine == "torch" and not has_weights:
-        raise UsageError(f"engine: torch needs safetensors weights, which {settings.model} lacks")
-    if needs_conversion(settings) or not has_weights:
+    files = ("tokenizer.json", "generation_config.json")
+    can_load = model.family is Family.WHISPER and all((model.path / n).exists() for n in files)
+    if settings.engine == "torch" and not can_load:
+        raise UsageError(
+            f"engine: torch needs a transformers checkpoint with {' and '.join(files)}, "
+            f"which {settings.model} is not"
+        )
+    if needs_conversion(settings) or not can_load:
         return False
     if settings.engine == "torch":
         return True

@@ -90,7 +90,9 @@ def plan_pools(
     threads = max(1, min(MOST_THREADS, int(device_cpus / sharing)) if gpus else int(device_cpus))
     share = _reservable(1 / sharing) if gpus else 0.0
     free = cpus - reserved * size * len(groups)
-    task_cpus = _reservable(min(1.0, free / 2, max(node.cpus for node in nodes) / 2))
+    # Any one node may be all there is for a while: it needs room for two tasks beside its workers.
+    least_node = min(node.cpus for node in nodes)
+    task_cpus = _reservable(min(1.0, free / 2, least_node / (4 if len(nodes) > 1 else 2)))
     if task_cpus < LEAST_TASK_CPUS or not reserved:
         raise UsageError(
             f"{cpus:g} CPUs cannot hold {size * len(groups)} model workers beside decoding and "
