@@ -100,7 +100,6 @@ def random_parakeet(folder: Path, dtype: torch.dtype, *, tiny: bool) -> Any:
         else:  # a token every second frame: 6.25 a second, as in fluent Romanian
             model.joint.head.bias[vocabulary + 2] = 100
     _save(model, folder)
-    model.decoder.lstm.flatten_parameters()
     return model
 
 
