@@ -52,6 +52,8 @@ spec:
                 valueFrom:
                   secretKeyRef: {name: vorba-hub, key: token, optional: true}
               - &cache {name: XDG_CACHE_HOME, value: /cache}
+              # Prometheus cannot know each job's token. The NetworkPolicy guards the port instead.
+              - &open-metrics {name: RAY_AUTH_SKIP_METRICS, value: "1"}
             resources:
               requests: {cpu: "2", memory: 16Gi, ephemeral-storage: 20Gi}
               limits: {cpu: "4", memory: 16Gi}
@@ -83,7 +85,7 @@ spec:
               image: vorba-cpu
               securityContext: *container-security
               envFrom: *storage-credentials
-              env: [*hub-token, *cache]
+              env: [*hub-token, *cache, *open-metrics]
               resources:
                 requests: {cpu: "8", memory: 24Gi, ephemeral-storage: 30Gi}
                 limits: {cpu: "8", memory: 24Gi}
@@ -109,7 +111,7 @@ spec:
               image: vorba-gpu
               securityContext: *container-security
               envFrom: *storage-credentials
-              env: [*hub-token, *cache]
+              env: [*hub-token, *cache, *open-metrics]
               resources:
                 requests: {cpu: "10", memory: 64Gi, ephemeral-storage: 50Gi, nvidia.com/gpu: "1"}
                 limits: {cpu: "10", memory: 64Gi, nvidia.com/gpu: "1"}

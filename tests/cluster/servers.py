@@ -210,6 +210,7 @@ class RayCluster:
             **driver_environment(private=True),
             **worker_environment(),
             "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_SKIP_METRICS": "1",  # as in the manifests
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
             "RAY_health_check_period_ms": "1000",
