@@ -67,6 +67,11 @@ _CLITIC_DASH = re.compile(
     rf"\b(într|dintr|printr|[cilmnsv]|mi|ți|și|ne|le|te|nu|de)[{DASHES[1:]}](?=[aeiîlmoșț])"
     rf"|(?<=\w)[{DASHES[1:]}](?=(?:[ilmn]|mi|ți|și|ul|ului|uri|urile|urilor)\b)"
 )
+# Until 1953 such a clitic took an apostrophe: "s'a", "într'o". "Dom'le" and "l'amour" keep theirs.
+_CLITIC_APOSTROPHE = re.compile(
+    r"(?<![^ ])((?:într|dintr|printr|n)(?='[aeiîou])"
+    r"|(?:[cilmsv]|mi|ți|și|ne|le|te|de)(?='(?:a[imrșu]?|ați|o|un)\b))'"
+)
 _LONG_DASH = re.compile(f"[{DASHES[1:]}]")
 
 
@@ -80,6 +85,8 @@ def plain_words(text: str, language: str) -> list[str]:
         text = _LOOSE_MARK.sub(" ", text)
     if not unicodedata.is_normalized("NFC", text):
         text = tidy(text, language)
+    if language == "ro" and "'" in text:
+        text = _CLITIC_APOSTROPHE.sub(r"\1-", text)
     return text.split()
 
 
@@ -113,3 +120,8 @@ _BASE_LETTERS = _Table(_base_letter)
 def without_diacritics(text: str) -> str:
     """Letter for letter, so the length does not change."""
     return text if text.isascii() else text.translate(_BASE_LETTERS)
+
+
+def name_key(name: str) -> str:
+    """The same for "Ştefan" and "Ștefan", which look alike and are one person."""
+    return tidy(name, "ro")

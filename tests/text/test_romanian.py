@@ -15,6 +15,12 @@ Mulțumesc. (Aplauze din sală.) Continuăm (cum am spus). = mulțumesc continu�
 S–a dus într—o zi, dă‑mi «cartea» = s-a dus într-o zi dă-mi cartea
 București–Ploiești -- dom’le, 'nainte = bucurești ploiești dom'le nainte
 <unk> Citesc <<Ion>> = citesc ion
+Într'o zi n’am știut că s'a dus la l'Aquila = într-o zi n-am știut că s-a dus la l'aquila
+# codes and short forms
+bl. A2, sc. B = blocul a doi scara b
+seria A 12, CLASA A 5 = seria a doisprezece clasa a cincea
+cu 2 p.p. peste = cu două puncte procentuale peste
+la 12 fix = la douăsprezece fix
 # cardinals
 0 = zero
 14, 16, 60 = paisprezece șaisprezece șaizeci

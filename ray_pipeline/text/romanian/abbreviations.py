@@ -24,6 +24,7 @@ _NUMBER = (
     r"\.? *(?:\(?\d|[IVXLC]+\b)|\. *(?:al [IVX\d]|(?:unu|doi|două|trei|patru|cinci|șase|șapte|opt"
     r"|nouă|zece)\b|o sută|\w+(?:sprezece|zeci)\b)"
 )
+_NUMBER_OR_CODE = rf"{_NUMBER}|\. *[A-Z](?:[A-Z]?\d|\b)"  # "bl. A2, sc. B"
 _NAME = r"\.? +[A-ZĂÂÎȘȚ]|\."
 _DOT_NAME = r"\. *[A-ZĂÂÎȘȚ\d]"
 _LETTER = r"\. *\(?[a-zA-Z]\b"
@@ -84,11 +85,13 @@ _ENTRIES = {
         fig = figura | figurii
         sec = secolul | secolului / secolele
         sect = sectorul | sectorului / sector
-        bl = blocul | blocului / bloc
-        sc = scara | scării
         et = etajul | etajului / etaj
         ap = apartamentul | apartamentului / apartament
         tel = telefon / telefonul
+    """,
+    _NUMBER_OR_CODE: """
+        bl = blocul | blocului / bloc
+        sc = scara | scării
     """,
     _NAME: "dr = doctor / doctorul / doctorului / doctorița",
     _DOT_NAME: """

@@ -22,7 +22,9 @@ _HOUR = r"(?P<hour>[01]?\d|2[0-4])"
 _AFTER_HOUR_WORD = re.compile(
     rf"(?i:\b(?:ora|orei|orele|orelor)) +(?:\d[\d.,:]* *(?:[{DASHES}]|și|sau|până la|la) *)?$"
 )
-_PART_OF_DAY = re.compile(r" +(?:dimineața|seara|noaptea|ziua|după[- ](?:amiaz|mas)|[ap]\.m\.)")
+_PART_OF_DAY = re.compile(
+    r" +(?:dimineața|seara|noaptea|ziua|după[- ](?:amiaz|mas)|[ap]\.m\.|fix\b)"
+)
 
 
 def _day(digits: str) -> Spoken:

@@ -80,7 +80,10 @@ def feminine(match: re.Match[str]) -> Spoken | None:
 @rule(rf"(?P<number>{_DIGITS}|[IVX]+){WORD_END}(?![.,/]\d)")
 def without_ending(match: re.Match[str]) -> Spoken | None:
     """ "Clasa a 5", "secolul al XX"."""
-    label, article = (word.lower() for word in words_before(match, 2))
+    written = words_before(match, 2)
+    if not text_before(match).endswith(" ") or (written[1] == "A" and not written[0].isupper()):
+        return None  # a code: "blocul A2", "seria A 12"
+    label, article = (word.lower() for word in written)
     if article not in ("a", "al") or not (is_label(label) or label in _KINGS | _QUEENS):
         return None
     value = _value(match["number"])

@@ -93,6 +93,7 @@ _BY_SYMBOLS = {
     "MB": _bytes("mega"),
     "GB": _bytes("giga"),
     "TB": _bytes("tera"),
+    "p.p": Unit("punct procentual", "puncte procentuale", _N),
     "buc": Unit("bucată", "bucăți", _F),
     "mie mii": Unit("mie", "mii", _F),
     "mil mln milion milioane": Unit("milion", "milioane", _N),
