@@ -1,5 +1,6 @@
 """What kind of mistake each word error is."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from enum import StrEnum
@@ -70,8 +71,10 @@ def _joined(words: str) -> str:
 def _pairs(said: list[str], heard: list[str]) -> list[tuple[str, str]]:
     """Word against word, except where two words are the other side's one."""
     whole = " ".join(said), " ".join(heard)
-    if max(len(said), len(heard)) == 1 or _joined(whole[0]) == _joined(whole[1]):
+    if max(len(said), len(heard)) == 1:
         return [whole]
+    if _joined(whole[0]) == _joined(whole[1]):
+        return _around_a_join(said, heard)
     pairs: list[tuple[str, str]] = []
     for pair in _likeliest_pairs(said, heard):
         if pairs and all(pair) != all(pairs[-1]):
@@ -81,6 +84,19 @@ def _pairs(said: list[str], heard: list[str]) -> list[tuple[str, str]]:
                 continue
         pairs.append(pair)
     return [pair for pair in pairs if pair[0] != pair[1]]
+
+
+def _around_a_join(said: list[str], heard: list[str]) -> list[tuple[str, str]]:
+    """Both sides have the same letters. Words at either end that keep their bounds stand alone."""
+
+    def alike(pair: tuple[str, str]) -> bool:
+        return _joined(pair[0]) == _joined(pair[1])
+
+    head = list(itertools.takewhile(alike, zip(said, heard, strict=False)))
+    said, heard = said[len(head) :], heard[len(head) :]
+    tail = list(itertools.takewhile(alike, zip(said[::-1], heard[::-1], strict=False)))[::-1]
+    join = " ".join(said[: len(said) - len(tail)]), " ".join(heard[: len(heard) - len(tail)])
+    return [pair for pair in (*head, join, *tail) if pair[0] != pair[1]]
 
 
 def _likeliest_pairs(said: list[str], heard: list[str]) -> list[tuple[str, str]]:

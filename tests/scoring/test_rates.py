@@ -71,6 +71,20 @@ def test_strict_scoring_allows_one_form_per_number_and_no_hyphens():
             "odată bine",
             {("word_joins", "o dată", "odată"), ("other", "vine", "bine")},
         ),
+        (
+            "țară dragă",
+            "tara draga",
+            {("diacritics", "țară", "tara"), ("diacritics", "dragă", "draga")},
+        ),
+        (
+            "încă o dată s-a",
+            "inca odată sa",
+            {
+                ("diacritics", "încă", "inca"),
+                ("word_joins", "o dată", "odată"),
+                ("word_joins", "s-a", "sa"),
+            },
+        ),
         ("deci țara e", "tara e", {("other", "deci", ""), ("diacritics", "țara", "tara")}),
     ],
 )
