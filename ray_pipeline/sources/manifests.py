@@ -1,10 +1,9 @@
 """Turn manifests, lists of URLs and URLs into recordings with what they declare."""
 
-import itertools
 import math
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urldefrag, urlsplit
@@ -18,7 +17,7 @@ from ray_pipeline.storage import Location
 
 _ALIASES = ALIASES | {"reference_text": "reference"}
 _LIST_SUFFIXES = (".txt", ".urls", ".list")
-_LINES_TO_JUDGE_A_LIST = 50
+_BYTES_TO_JUDGE_A_LIST = 64 << 10
 _MAX_REFERENCE_CHARS = 50_000_000
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://", re.IGNORECASE)
 
@@ -84,24 +83,27 @@ def _rejected(uri: str, source: str, reason: Reason, detail: str) -> Recording:
     return rejected(Recording("", uri, source), reason, detail)
 
 
-def _list_entries(where: Location) -> Iterator[tuple[int, str]]:
-    with open_text(where) as file:
-        for line, text in enumerate(file, 1):
-            if text.strip() and not text.lstrip().startswith(("#", "```")):
-                yield line, text.strip()
+def _list_entries(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    for line, text in enumerate(lines, 1):
+        if text.strip() and not text.lstrip().startswith(("#", "```")):
+            yield line, text.strip()
 
 
 def _lists_urls(where: Location) -> bool:
-    """`folder/*` also names books and notes, which are junk rather than a wrong call."""
-    try:
-        first = list(itertools.islice(_list_entries(where), _LINES_TO_JUDGE_A_LIST))
-    except UsageError:
-        return False
-    return bool(first) and 2 * sum(is_url(text) for _, text in first) >= len(first)
+    """`folder/*` also names books and notes, which are junk rather than a wrong call.
+
+    Only ASCII counts here, so a list in another encoding is refused and never taken for junk.
+    """
+    with where.open() as file:
+        head = file.read(_BYTES_TO_JUDGE_A_LIST).replace(b"\0", b"").decode("ascii", "ignore")
+    first = [text for _, text in _list_entries(head.splitlines())]
+    return bool(first) and 2 * sum(map(is_url, first)) >= len(first)
 
 
 def _read_url_list(where: Location) -> Iterator[Recording]:
-    for line, text in _list_entries(where):
+    with open_text(where) as file:
+        entries = list(_list_entries(file))
+    for line, text in entries:
         if not is_url(text) or re.search(r"\s(#|https?://)", text):
             raise UsageError(
                 f"{where}, line {line}: {text[:80]!r} is not one http(s) URL; "

@@ -94,3 +94,13 @@ def test_the_shared_manifests_name_files_that_exist(shared):
     assert len(recordings) == 71
     assert all(row.text and row.speaker and row.source == "ro-commonvoice" for row in recordings)
     assert all((manifest.parent / row.uri).is_file() for row in recordings)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1250"])
+def test_a_list_of_urls_that_is_not_utf8_is_refused_but_such_a_book_is_not(tmp_path, encoding):
+    urls, book = tmp_path / "urls.txt", tmp_path / "book.txt"
+    urls.write_text(f"# Emisiuni în română\n{URL}\n", encoding)
+    book.write_text("A fost odată.\n", encoding)
+    with pytest.raises(UsageError, match=r"urls\.txt: not UTF-8"):
+        expand_sources([str(urls)])
+    assert expand_sources([str(book)]) == ([str(book)], [])
