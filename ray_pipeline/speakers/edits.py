@@ -9,6 +9,7 @@ from ray_pipeline.records import Recording
 from ray_pipeline.sources.tables import Row, read_table, write_csv
 from ray_pipeline.speakers.identities import ID
 from ray_pipeline.storage import Location
+from ray_pipeline.text.characters import name_key
 
 FILE = "speakers.csv"
 EDITABLE = ("name", "merge_into", "status", "gender", "recording")
@@ -80,7 +81,7 @@ def parse_edits(
             continue
         speaker = speakers.find(row, "speaker")
         target = speakers.find(row, "merge_into") if row.text("merge_into") else None
-        values = {"name": row.text("name")} | {name: _choice(row, name) for name in _CHOICES}
+        values = {"name": speakers.name_in(row)} | {name: _choice(row, name) for name in _CHOICES}
         if paths and row.raw("recording"):
             if any(values.values()):
                 raise row.error("a row with a `recording` only moves it; edit the speaker's row")
@@ -127,18 +128,24 @@ class _Speakers:
 
     def __init__(self, rows: Sequence[Row], ids: Collection[str], by_name: Mapping[str, str]):
         self._ids = set(ids)
-        self._names = {_plain(name): id for name, id in by_name.items()}
+        self._spellings = {name_key(name): name for name in by_name}
+        self._names = {name_key(name): id for name, id in by_name.items()}
         for row in rows:
             if name := row.text("name"):
                 own = row.text("speaker") or ""
-                self._names.setdefault(_plain(name), self._known(own) or own)
+                self._names.setdefault(name_key(name), self._known(own) or own)
         for row in rows:
             name = row.text("merge_into") or row.text("speaker")
             if row.raw("recording") and name and not name.lower().startswith("spk"):
-                self._names.setdefault(_plain(name), name)
+                self._names.setdefault(name_key(name), name)
 
     def _known(self, text: str) -> str | None:
-        return text.lower() if text.lower() in self._ids else self._names.get(_plain(text))
+        return text.lower() if text.lower() in self._ids else self._names.get(name_key(text))
+
+    def name_in(self, row: Row) -> str | None:
+        """The row's `name`, spelt as it was first."""
+        name = row.text("name")
+        return name and self._spellings.setdefault(name_key(name), name)
 
     def find(self, row: Row, column: str) -> str:
         text = row.text(column)

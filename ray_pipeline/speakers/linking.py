@@ -11,6 +11,7 @@ from ray_pipeline.speakers.linkage import average_linkage
 from ray_pipeline.speakers.parts import Parts
 from ray_pipeline.speakers.settings import SpeakerSettings
 from ray_pipeline.speakers.vectors import Labels, Vectors, group_means, nearest
+from ray_pipeline.text.characters import name_key
 
 FULL_WEIGHT_S = 30.0  # a voice with less speech has a noisier embedding, and counts for less
 
@@ -34,10 +35,12 @@ def link(
     names = {name for name in (*declared, *parts.stenogram_name) if name}
     fresh = unused_ids({*identities.ids, *names})
     by_name = identities.by_name
-    by_name |= {name: next(fresh) for name in sorted(names - by_name.keys())}
+    spelling = {name_key(name): name for name in (*sorted(names), *by_name)}  # the published wins
+    by_name |= {name: next(fresh) for name in sorted({*spelling.values()} - by_name.keys())}
+    id_of = {name: by_name[spelling[name_key(name)]] for name in names}
     pinned = pinned_parts(identities, edited)
     ids = [
-        by_name[name] if name else pinned.get(part) or by_name.get(stenogram or "")
+        id_of[name] if name else pinned.get(part) or id_of.get(stenogram or "")
         for part, (name, stenogram) in enumerate(zip(declared, parts.stenogram_name, strict=True))
     ]
     embedded = np.flatnonzero(parts.embedded)

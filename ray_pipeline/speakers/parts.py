@@ -58,6 +58,7 @@ def find_parts(clips: pa.Table, voices: pa.Table, recordings: Sequence[Recording
     start, end = numbers(clips, "start"), numbers(clips, "end")
     voice = _voice_rows(_voice_keys(clips, recording), voices, ids)
     names, name = _stenogram_names(clips)
+    voice = np.where(_named_apart(voice, name, end - start, len(voices)), -1, voice)
     key = np.where(voice >= 0, voice, len(voices) + recording * (len(names) + 1) + name + 1)
     keys, first, of_clip = np.unique(key, return_index=True, return_inverse=True)
     voiced = voices.take(pa.array(keys[keys < len(voices)]))  # these parts come first
@@ -82,6 +83,15 @@ def find_parts(clips: pa.Table, voices: pa.Table, recordings: Sequence[Recording
         embedded=embedded,
         embeddings=embeddings,
     )
+
+
+def _named_apart(voice: Labels, name: Labels, seconds: Numbers, count: int) -> NDArray[np.bool_]:
+    """Clips that a stenogram gives to someone other than their voice: diarization joined two."""
+    named = (voice >= 0) & (name >= 0)
+    of_voice = majority(voice[named], name[named], seconds[named], count, NAMING_MAJORITY)
+    apart = np.zeros(len(voice), bool)
+    apart[named] = of_voice[voice[named]] != name[named]
+    return apart
 
 
 def majority(groups: Labels, votes: Labels, weights: Numbers, count: int, share: float) -> Labels:

@@ -111,6 +111,14 @@ def test_known_speakers_are_assigned_directly_and_others_join_them(corpus):
     assert names[5].startswith("spk-")
 
 
+def test_a_name_with_a_cedilla_and_with_a_comma_is_one_speaker(corpus):
+    declared = {"a1": {"speaker": "Ştefan"}, "b1": {"speaker": "Ștefan"}}
+    names = corpus.publish(["a1", "b1", "c1"], declared=declared)
+    assert names == ["Ștefan", "Ștefan", B]
+    corpus.edit(f"{B},Ştefan")
+    assert corpus.publish(["a1", "b1", "c1"], declared=declared) == ["Ștefan"] * 3
+
+
 def test_a_stranger_in_a_known_speakers_file_is_an_outlier(corpus):
     names = ["a1", "a2", "a3", "a4", "a5", "ab6"]
     corpus.publish(names, declared={name: {"speaker": "Ana"} for name in names})
@@ -143,6 +151,19 @@ def test_with_no_speaker_at_all_nothing_is_written(corpus):
 
 def test_a_stenograms_name_spreads_to_the_same_voice_elsewhere(corpus):
     assert corpus.publish(clips={0: {"reference_speaker": "Ion Pop"}})[:3] == ["Ion Pop"] * 3
+
+
+@pytest.mark.parametrize(
+    ("written", "published"),
+    [
+        (["Ana", "Ana", "Ana", "Ion", None], ["Ana", "Ana", "Ana", "Ion", "Ana"]),
+        (["Ana", "Ana", "Ion", "Ion", None], ["Ana", "Ana", "Ion", "Ion", C]),
+    ],
+)
+def test_a_stenograms_name_holds_where_diarization_joined_two_people(corpus, written, published):
+    clips = {at: {"voice": 0, "reference_speaker": name} for at, name in enumerate(written)}
+    assert corpus.publish(["aaaaa1"], clips=clips) == published
+    assert corpus.column("reason") == [None] * 5
 
 
 def test_weak_clusters_and_one_file_speakers_are_left_out_until_restored(corpus):
