@@ -150,3 +150,11 @@ def test_an_empty_corpus_still_gets_a_report(tmp_path, visit):
 def test_case_punctuation_and_the_form_of_a_number_are_not_differences():
     readings = mark_differences("— Am 3 mere, Ştefan.", "am trei mere ștefan", "ro")
     assert not [word for reading in readings for word in reading if word.differs]
+
+
+def test_the_report_is_never_written_over_the_dataset_card(corpus, capsys):
+    card = Path(str(corpus), "README.md")
+    before = card.read_bytes()
+    assert main(["report", str(corpus), "--out", str(card)]) == 2
+    assert ".html" in capsys.readouterr().err
+    assert card.read_bytes() == before

@@ -26,7 +26,7 @@ from ray_pipeline.corpus.report.differences import mark_differences
 from ray_pipeline.corpus.report.findings import bottleneck, findings
 from ray_pipeline.corpus.report.histograms import MEASURES, RULES, histograms, limits_of
 from ray_pipeline.corpus.verdicts import NONE, REASONS, to_codes
-from ray_pipeline.errors import VorbaError
+from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.records import Reason
 from ray_pipeline.storage import Location
 
@@ -41,6 +41,8 @@ def write_report(where: str | os.PathLike[str] | Location, out: Location | None 
     """Write the corpus's report, by default to its report.html."""
     corpus = open_corpus(where)
     out = out or corpus.location / "report.html"
+    if not out.name.lower().endswith((".html", ".htm")):
+        raise UsageError(f"{out}: the report is one page, so give a file name that ends in .html")
     shards, counts, clips = _measurements(corpus)
     fetch = partial(samples.fetch_rows, corpus, shards, counts)
     page = render_report(corpus, clips, corpus.recordings(), sampled_texts(corpus), fetch)
