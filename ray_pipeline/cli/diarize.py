@@ -24,10 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ray_pipeline.cli.progress import progress_display
     from ray_pipeline.flow.diarize import DiarizeSettings, diarize
+    from ray_pipeline.flow.one_model import use_worker_allocator
     from ray_pipeline.recipes.loading import with_overrides
 
     model = [f"diarization.model={json.dumps(args.model)}"] if args.model else []
     settings = with_overrides(DiarizeSettings(), [*model, *args.overrides])
+    use_worker_allocator()
     with progress_display() as show:
         results = diarize(args.audio, args.out, settings, link=args.link, on_progress=show)
     done = sum(result.failure is None for result in results)

@@ -32,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
     from ray_pipeline.asr.subtitles import Format, render
     from ray_pipeline.cli.progress import progress_display
     from ray_pipeline.flow import transcribe as flow
+    from ray_pipeline.flow.one_model import use_worker_allocator
     from ray_pipeline.recipes.loading import with_overrides
     from ray_pipeline.storage import Location
 
@@ -44,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("that makes several files: give --out DIR")
     stems = flow.output_stems(recordings, Location.of(args.out), formats) if args.out else None
 
+    use_worker_allocator()
     done = 0
     # A progress bar would take over what is printed, unless that goes to a terminal too.
     has_bar = bool(args.out) or sys.stdout.isatty() or not sys.stderr.isatty()

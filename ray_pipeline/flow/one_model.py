@@ -1,7 +1,9 @@
 """Recordings through one model, with no corpus: in this process, or on a Ray pool."""
 
+import ctypes
 import functools
 import os
+import platform
 import sys
 import time
 from collections import defaultdict
@@ -12,6 +14,7 @@ from typing import TypeAlias
 
 from ray_pipeline.audio.pieces import read_pieces
 from ray_pipeline.audio.settings import AudioSettings
+from ray_pipeline.cluster.environment import ALLOCATOR
 from ray_pipeline.cluster.session import cluster_address, ray_session
 from ray_pipeline.flow.packs import Pack, Work, grouped
 from ray_pipeline.flow.plan import CPU_PACK_S, MOST_THREADS
@@ -21,6 +24,20 @@ from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.records import Ending, Piece, Recording, Seconds
 
 Load: TypeAlias = Callable[[int], Stage]  # given its threads; it must pickle
+
+_MALLOPT_CODES = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_MAX_": -4, "MALLOC_ARENA_MAX": -8}
+_LARGEST_C_INT = 2**31 - 1
+
+
+def use_worker_allocator() -> None:
+    """Give this process the allocator settings that Ray's workers start with, for good.
+
+    glibc reads their variables only at start-up. The user's own values stay.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for name in ALLOCATOR.keys() - os.environ.keys():
+            value = min(int(ALLOCATOR[name]), _LARGEST_C_INT)
+            ctypes.CDLL(None).mallopt(_MALLOPT_CODES[name], value)
 
 
 def run_model(
