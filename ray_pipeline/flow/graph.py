@@ -1,6 +1,5 @@
 """The build's Ray Data graph, and one watched pass through it."""
 
-import contextlib
 import queue
 import threading
 from collections.abc import Generator, Sequence
@@ -11,7 +10,7 @@ import ray.data
 from ray_pipeline.cluster.session import configure_ray_data
 from ray_pipeline.flow.packs import Pack, Work, from_block, grouped, to_block
 from ray_pipeline.flow.plan import Plan
-from ray_pipeline.flow.pools import pool_options, task_options
+from ray_pipeline.flow.pools import RETRIES, pool_options, task_options
 from ray_pipeline.flow.workers import Job, Models, commit, decode
 from ray_pipeline.records import SAMPLE_RATE
 
@@ -30,7 +29,11 @@ def build_graph(work: Sequence[Work], job: Job, plan: Plan) -> ray.data.Dataset:
     )
     for pool in plan.pools:
         graph = graph.map_batches(
-            Models, fn_constructor_args=(job, pool), **_ONE_ROW, **pool_options(pool)
+            Models,
+            fn_constructor_args=(job, pool),
+            max_restarts=RETRIES,  # or a model too large for the memory is loaded for ever
+            **_ONE_ROW,
+            **pool_options(pool),
         )
     return graph.map_batches(commit, fn_args=(job,), **_ONE_ROW, **task_options(plan))
 
@@ -49,16 +52,16 @@ def _one_pack_per_block(context: ray.data.DataContext, job: Job, plan: Plan) -> 
 def results(graph: ray.data.Dataset) -> Generator[Pack | None, None, None]:
     """Each committed pack, and None every second without one. Closing this stops the graph."""
     arrived: queue.SimpleQueue[Pack | Exception | None] = queue.SimpleQueue()
-    stop = threading.Event()
+    # Ray has no public way to stop a running graph, whose workers would keep their devices.
+    executor = graph._create_executor()
+    bundles = graph._build_bundle_iterator(executor)
 
     def consume() -> None:
         try:
-            for bundle in graph.iter_internal_ref_bundles():
+            for bundle in bundles:
                 for block in ray.get(list(bundle.block_refs)):
                     for row in range(block.num_rows):
                         arrived.put(from_block(block.slice(row, 1)))
-                if stop.is_set():
-                    break
             arrived.put(None)
         except Exception as error:
             arrived.put(error)
@@ -78,7 +81,5 @@ def results(graph: ray.data.Dataset) -> Generator[Pack | None, None, None]:
                 raise item
             yield item
     finally:
-        stop.set()
-        with contextlib.suppress(AttributeError):  # Ray has no public way to stop a running graph
-            graph._current_executor.shutdown(force=True)
+        executor.shutdown(force=True)
         consumer.join(timeout=10)

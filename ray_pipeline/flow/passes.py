@@ -84,6 +84,9 @@ def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str |
                         return stall
                     logger.warning("%s", stall)
                     warned_at = now
+    except ray.exceptions.ActorDiedError:
+        logger.debug("The graph stopped", exc_info=True)
+        return "A model's worker keeps dying, as when the models do not fit in memory"
     except ray.exceptions.RayError as error:
         logger.debug("The graph stopped", exc_info=True)
         cause = getattr(error, "cause", error)

@@ -19,6 +19,11 @@ def stand_in(name="Deterministic"):
     return [f"transcriber.model=python:benchmarks.stand_ins:{name}", "validator=null"]
 
 
+def too_large():
+    """A reader that is killed as it loads, as the system does when memory runs out."""
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def crashing_decode(block, job):
     """The graph's decoding step, killed in the third piece of a file named crashes.wav."""
 

@@ -1,8 +1,11 @@
 """Crashes, poison inputs and full disks, injected into real builds."""
 
+import os
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
 from benchmarks import faults
@@ -61,6 +64,44 @@ def test_a_faulty_model_never_counts_against_an_input(local_ray, tmp_path, reade
     with pytest.raises(VorbaError, match=message):
         build([tmp_path / "a.wav"], tmp_path / "out", "laptop", overrides=stand_in(reader))
     assert not list(tmp_path.glob("out/work/*/pieces/*"))
+
+
+def test_a_model_that_is_killed_as_it_loads_ends_the_job(local_ray, tmp_path, monkeypatch):
+    monkeypatch.setattr("ray_pipeline.flow.graph.RETRIES", 1)
+    write_speech(tmp_path / "a.wav", 0)
+    settings = ["transcriber.model=python:tests.flow.build_audio:too_large", "validator=null"]
+    with pytest.raises(VorbaError, match="do not fit in memory"):
+        build([tmp_path / "a.wav"], tmp_path / "out", "laptop", overrides=settings)
+
+
+def test_closing_a_graph_ends_a_worker_that_is_still_busy(local_ray, tmp_path):
+    import ray.data
+
+    from ray_pipeline.flow.graph import results
+
+    class Stuck:
+        def __call__(self, block):
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(600)
+
+    def endless(block):  # held back by the stuck worker, as a decoder would be
+        while True:
+            yield block
+
+    graph = ray.data.range(1)
+    graph.context.target_max_block_size = 1
+    graph.context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
+        object_store_memory=100
+    )
+    pool = ray.data.ActorPoolStrategy(size=1)
+    graph = graph.map_batches(endless, num_cpus=0.5).map_batches(Stuck, compute=pool, num_cpus=0.1)
+    packs = results(graph)
+    while not list(tmp_path.iterdir()):
+        next(packs)
+    worker = psutil.Process(int(next(tmp_path.iterdir()).name))
+    packs.close()
+    worker.wait(timeout=60)
+    assert not worker.is_running()
 
 
 def test_the_same_command_finishes_after_a_full_disk(local_ray, tmp_path):

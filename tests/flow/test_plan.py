@@ -1,3 +1,6 @@
+import os
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.packs import Work, grouped
 from ray_pipeline.flow.plan import Node, plan_pools
+from ray_pipeline.flow.workers import Models
 from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.records import Recording
 
@@ -27,6 +31,13 @@ def test_one_gpu_is_shared():
 def test_every_gpu_of_many_gets_the_same_workers():
     (pool,) = plan_pools([Node(0), Node(16), *[Node(48, gpus=4)] * 2], STAGES).pools
     assert (pool.stages, pool.size, pool.gpus) == (tuple(STAGES), 16, 0.5)
+
+
+def test_a_worker_that_was_given_no_gpu_sees_none(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    (pool,) = plan_pools([Node(8, gpus=1)], ["transcribe"], ResourceSettings(gpus=0)).pools
+    Models(None, replace(pool, stages=()))
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 
 
 def test_memory_limits_the_copies_of_a_model():
