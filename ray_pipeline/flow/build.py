@@ -14,8 +14,9 @@ from ray_pipeline.cluster.session import cluster_address, ray_session
 from ray_pipeline.cluster.visibility import check_visible
 from ray_pipeline.corpus.lock import Lock, corpus_lock
 from ray_pipeline.corpus.store import BuildInfo, WorkStore, claim_folder, load_build
-from ray_pipeline.corpus.summary import Summary
-from ray_pipeline.errors import UsageError
+from ray_pipeline.corpus.summary import Summary, read_summary
+from ray_pipeline.corpus.wording import counted
+from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.flow.inputs import inventory, list_sources, with_absent
 from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.progress import OnProgress
@@ -74,6 +75,7 @@ def build(
                 models_busy_s=tally.models_busy_s(),
             )
             opened.store.save_build(timed)
+            _refuse_half_a_rebuild(opened)
         corpus = opened.store.corpus
         return publish_built(corpus, opened.recipe, lock=opened.lock, overrides=overrides)
 
@@ -114,7 +116,8 @@ def open_build(
     recordings = inventory(listed, known, corpus, recipe, start_ray)
     finished, committed = store.finished(), store.committed()
     if not prune:
-        key_changed = earlier is not None and earlier.key != store.key
+        # Not by the latest build's key alone: that may have been a sample, or been stopped.
+        key_changed = (_published_key(corpus) or (earlier or store).key) != store.key
         recordings = with_absent(recordings, known, finished, key_changed=key_changed)
     work = [
         # Workers need no stenogram, and one can be a megabyte.
@@ -143,6 +146,26 @@ def process(opened: OpenBuild, work: Sequence[Work], on_progress: OnProgress | N
     tally = Tally(work, on_progress or (lambda _: None))
     run_passes(work, recipe, opened.store, tally)
     return tally
+
+
+def _published_key(corpus: Location) -> str | None:
+    file = corpus / "summary.json"
+    with contextlib.suppress(VorbaError):  # publishing replaces a damaged summary
+        return read_summary(file).build.key if file.exists() else None
+    return None
+
+
+def _refuse_half_a_rebuild(opened: OpenBuild) -> None:
+    """A corpus of other settings stays until all that replaces it has been read."""
+    store = opened.store
+    if _published_key(store.corpus) in (None, store.key):
+        return
+    finished = store.finished()
+    if left := [each.recording.uri for each in opened.work if each.recording.id not in finished]:
+        raise VorbaError(
+            f"the new settings have not read {counted(len(left), 'recording')}, such as {left[0]}, "
+            "so the earlier corpus stays. Run the command again, or leave those out with --prune"
+        )
 
 
 def _is_folder(model: str) -> bool:

@@ -2,10 +2,11 @@
 
 import contextlib
 import logging
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
+from ray_pipeline.corpus.wording import counted
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.flow.attempts import deadline
 from ray_pipeline.flow.download import download_all
@@ -18,6 +19,7 @@ from ray_pipeline.storage import Location
 
 _TASK_CPUS = 0.5
 _PROBE_DEADLINE_S = 3600
+_OF_ACCESS = (Reason.MISSING, Reason.UNREADABLE, Reason.DOWNLOAD_FAILED)
 logger = logging.getLogger(__name__)
 
 
@@ -34,7 +36,7 @@ def inventory(
 ) -> Rows:
     def in_tasks(inspect: Callable[[Rows], Rows], groups: list[Rows]) -> Iterator[Rows]:
         start_ray()
-        logger.info("Hashing and probing %d files", sum(map(len, groups)))
+        logger.info("Hashing and probing %s", counted(sum(map(len, groups)), "file"))
         return _inspected(inspect, groups)
 
     rows = take_inventory(
@@ -48,9 +50,14 @@ def inventory(
 
 def with_absent(rows: Rows, known: Rows, finished: Collection[str], *, key_changed: bool) -> Rows:
     """Add the inputs of earlier builds that this one did not find, so that their clips stay."""
-    found = {row.uri for row in rows if row.reason is not Reason.MISSING}
-    contents = {row.id for row in rows}
-    absent = [r for r in known if r.uri not in found and r.id not in contents and not r.reason]
+    found = {row.uri for row in rows if not _is_out_of_reach(row)}
+    # A file that moved is found by its bytes, even if its transcript or chapters changed too.
+    contents = {name for row in rows for name in (row.id, row.sha256) if name}
+    absent = [
+        row
+        for row in known
+        if not row.reason and row.uri not in found and contents.isdisjoint((row.id, row.sha256))
+    ]
     unreadable = {row.id for row in absent if row.id not in finished and not _is_unchanged(row)}
     if unreadable and key_changed:
         example = next(row.uri for row in absent if row.id in unreadable)
@@ -61,15 +68,22 @@ def with_absent(rows: Rows, known: Rows, finished: Collection[str], *, key_chang
     kept = [row for row in absent if row.id not in unreadable]
     if kept:
         logger.warning(
-            "Keeping %d earlier recordings that are not among these sources, such as %s. "
+            "Keeping %d earlier recordings that these sources do not provide, such as %s. "
             "--prune drops them",
             len(kept),
             kept[0].uri,
         )
     gone = "it vanished before it was finished"
     lost = [rejected(row, Reason.MISSING, gone) for row in absent if row.id in unreadable]
+    if lost:
+        logger.warning("%d unfinished recordings are gone, such as %s", len(lost), lost[0].uri)
     carried = {row.uri for row in absent}
     return sorted([r for r in rows if r.uri not in carried] + kept + lost, key=lambda r: r.uri)
+
+
+def _is_out_of_reach(row: Recording) -> bool:
+    """Its bytes could not be had this time, so nothing says that they changed."""
+    return row.reason in _OF_ACCESS and not row.sha256
 
 
 def _inspected(inspect: Callable[[Rows], Rows], groups: list[Rows]) -> Iterator[Rows]:
@@ -81,24 +95,23 @@ def _inspected(inspect: Callable[[Rows], Rows], groups: list[Rows]) -> Iterator[
         with deadline(_PROBE_DEADLINE_S):
             return inspect(group)
 
-    running: dict[Any, Rows] = {task.remote(group): group for group in groups}
+    running = deque((task.remote(group), group) for group in groups)
     try:
         while running:
-            (done,), _ = ray.wait(list(running))
-            group = running.pop(done)
+            result, group = running.popleft()
             try:
-                yield ray.get(done)
+                yield ray.get(result)
             except (ray.exceptions.WorkerCrashedError, ray.exceptions.RayTaskError) as error:
                 if isinstance(error, OSError):
                     raise VorbaError(f"cannot read the inputs: {error.cause}") from None  # type: ignore[attr-defined]
                 if len(group) > 1:
-                    running.update({task.remote([row]): [row] for row in group})
+                    running.extend((task.remote([row]), [row]) for row in group)
                 else:
                     yield [rejected(group[0], Reason.POISON, "probing it fails, even alone")]
             except ray.exceptions.RayError as error:
                 raise VorbaError(f"the inventory failed; run it again ({error})") from None
     finally:
-        for unfinished in running:
+        for unfinished, _ in running:
             ray.cancel(unfinished, force=True)
 
 

@@ -2,15 +2,19 @@
 
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from ray_pipeline.corpus.lock import corpus_lock
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.flow.build import build
+from ray_pipeline.flow.inputs import with_absent
 from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.sample import sample, spread
-from ray_pipeline.records import Recording
+from ray_pipeline.flow.tally import Tally
+from ray_pipeline.records import Reason, Recording
+from ray_pipeline.sources.folders import rejected
 from ray_pipeline.storage import Location
 from tests.flow.build_audio import inputs, rows, stand_in, write_speech
 
@@ -82,6 +86,34 @@ def test_a_vanished_source_keeps_its_clips_until_it_is_pruned(built, caplog, mon
     (built / "audio" / "b.wav").unlink()
     run(built, prune=True)
     assert names(built) == set(inputs(built / "corpus")) == {"a.wav", "c.wav"}
+
+
+def test_a_rebuild_that_loses_its_disk_leaves_the_earlier_corpus(built, monkeypatch):
+    def unmount(opened, work, on_progress):
+        (built / "audio").rename(built / "unmounted")
+        return Tally(work, print)
+
+    before = rows(built / "corpus")
+    monkeypatch.setattr("ray_pipeline.flow.build.process", unmount)
+    with pytest.raises(VorbaError, match="the earlier corpus stays"):
+        run(built, "clips.margin_s=0.3")
+    with pytest.raises(UsageError, match="3 are gone"):
+        run(built, "clips.margin_s=0.3")
+    assert run(built).failure is None
+    assert rows(built / "corpus") == before
+
+
+@pytest.mark.parametrize("reason", [Reason.MISSING, Reason.UNREADABLE, Reason.DOWNLOAD_FAILED])
+def test_a_listed_input_that_cannot_be_reached_keeps_its_clips(reason):
+    earlier = Recording("id", "/disk/a.mp3", "s", sha256="bytes")
+    today = rejected(Recording("", earlier.uri, "s"), reason, "Stale file handle")
+    assert with_absent([today], [earlier], {"id"}, key_changed=False) == [earlier]
+
+
+def test_a_file_that_moved_and_got_a_new_transcript_loses_the_old_one():
+    earlier = Recording("old", "/a/x.wav", "s", sha256="bytes", text="greșit")
+    today = replace(earlier, id="new", uri="/b/x.wav", text="corect")
+    assert with_absent([today], [earlier], {"old"}, key_changed=False) == [today]
 
 
 def test_a_second_build_into_the_folder_is_refused(built):
