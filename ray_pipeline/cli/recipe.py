@@ -15,9 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ray_pipeline.recipes.loading import commented_yaml, recipe_names
-    from ray_pipeline.recipes.recipe import load_recipe
-    from ray_pipeline.training.settings import BUILT_IN, load_train_recipe
+    from ray_pipeline.flow.any_recipe import load_any_recipe
+    from ray_pipeline.recipes.loading import commented_yaml
 
-    load = load_train_recipe if args.name in recipe_names(BUILT_IN) else load_recipe
-    print(commented_yaml(load(args.name, args.overrides)), end="")
+    print(commented_yaml(load_any_recipe(args.name, args.overrides)), end="")

@@ -33,8 +33,8 @@ class _UniqueKeys(yaml.SafeLoader):
 
 def load_settings(kind: type[S], recipe: str, built_in: Path, overrides: Sequence[str] = ()) -> S:
     """Read the recipe of that name in `built_in`, or that file, which may name one it `extends`."""
-    settings = validated(kind, _read_recipe(recipe, built_in, seen=()), recipe)
-    return with_overrides(settings, overrides)
+    tree = _merged(_default_groups(kind), _read_recipe(recipe, built_in, seen=()))
+    return with_overrides(validated(kind, tree, recipe), overrides)
 
 
 def with_overrides(settings: S, overrides: Sequence[str]) -> S:
@@ -42,8 +42,8 @@ def with_overrides(settings: S, overrides: Sequence[str]) -> S:
     tree = settings.model_dump(mode="json")
     for override in overrides:
         key, equals, text = override.partition("=")
-        if not equals or not key.strip():
-            raise UsageError(f"--set {override}: write it as key=value")
+        if not (equals and key.strip() and text.strip()):  # an unset shell variable is not null
+            raise UsageError(f"--set {override}: write it as key=value, or key=null for none")
         change = _parse(text, f"--set {key}")
         for name in reversed(key.strip().split(".")):
             change = {name: change}
@@ -68,6 +68,15 @@ def recipe_names(built_in: Path) -> list[str]:
     return sorted(path.stem for path in built_in.glob("*.yaml"))
 
 
+def _default_groups(kind: type[BaseModel]) -> Tree:
+    """Pydantic would forget a group's default, such as a reader's model, once one key is given."""
+    return {
+        name: field.default.model_dump(mode="json")
+        for name, field in kind.model_fields.items()
+        if isinstance(field.default, BaseModel) and not field.discriminator
+    }
+
+
 def _read_recipe(recipe: str, built_in: Path, seen: tuple[Location, ...]) -> Tree:
     names = recipe_names(built_in)
     if recipe in names:
@@ -82,6 +91,8 @@ def _read_recipe(recipe: str, built_in: Path, seen: tuple[Location, ...]) -> Tre
     tree = _parse(path.read(), str(path)) or {}
     if not isinstance(tree, dict):
         raise UsageError(f"{path}: a recipe is a mapping of settings, as `vorba recipe` prints")
+    if "extends" in tree and not tree["extends"]:
+        raise UsageError(f"{path}: extends is empty; name a recipe, or remove the line")
     base = tree.pop("extends", None)
     return _merged(_read_recipe(str(base), built_in, (*seen, path)), tree) if base else tree
 
@@ -89,7 +100,7 @@ def _read_recipe(recipe: str, built_in: Path, seen: tuple[Location, ...]) -> Tre
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.load(text, _UniqueKeys)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # the second for an impossible date
         raise UsageError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from None
 
 

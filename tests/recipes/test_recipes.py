@@ -24,6 +24,18 @@ def test_a_file_extends_a_recipe_however_windows_saved_it(tmp_path, encoding):
     )
 
 
+def test_a_file_that_changes_one_key_of_a_reader_keeps_its_model(tmp_path):
+    (tmp_path / "mine.yaml").write_text("validator: {beam: 5}")
+    assert load_recipe(str(tmp_path / "mine.yaml")) == load_recipe("default", ["validator.beam=5"])
+
+
+@pytest.mark.parametrize("base", ["xlsr", "fastconformer"])
+def test_a_training_recipe_of_ones_own_is_printed(base, tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text(f"extends: {base}\nepochs: 7")
+    assert main(["recipe", str(tmp_path / "mine.yaml")]) == 0
+    assert "epochs: 7" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -32,6 +44,8 @@ def test_a_file_extends_a_recipe_however_windows_saved_it(tmp_path, encoding):
         ("clips.min_s=40", "clips: min_s must be less than max_s"),
         ("filters.min_snr_db=.nan", "filters.min_snr_db"),
         ("language", "key=value"),
+        ("validator=", "key=null"),
+        ("validator.revision=2024-13-45", "not valid YAML"),
         ("language=[", "not valid YAML"),
     ],
 )
@@ -44,6 +58,7 @@ def test_a_wrong_setting_is_named(override, message):
     ("text", "message"),
     [
         ("extends: mine.yaml", "extends itself"),
+        ("extends:", "extends is empty"),
         ("- 1", "a mapping"),
         ("filters: {min_s: 2}\nfilters: {max_s: 9}", "filters is given twice"),
     ],
