@@ -17,6 +17,7 @@ from ray_pipeline.records import Seconds
 
 T = TypeVar("T")
 R = TypeVar("R")
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # CUDA, CPU, cuBLAS
 logger = logging.getLogger(__name__)
 
 
@@ -37,7 +38,7 @@ class Batcher:
             try:
                 results += run(batch)
             except RuntimeError as error:  # torch's and CTranslate2's alike
-                if "out of memory" not in str(error):
+                if not any(sign in str(error) for sign in _OUT_OF_MEMORY):
                     raise
                 if len(batch) == 1:
                     raise MemoryError(f"the device cannot hold one window: {error}") from None

@@ -31,7 +31,7 @@ COMMANDS = {
     "fetch": ("fetch", "save a recipe's models for use offline"),
     "doctor": ("doctor", "check this machine or cluster before a long job"),
 }
-INTERRUPTED = 130
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -54,13 +54,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, Romanian must print
+        # Whatever the locale, Romanian must print, and so must a file name that is not UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     _log_to_stderr(args.verbose)
     try:
         return int(args.run(args) or 0)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return BROKEN_PIPE  # never 0: a command's failure is told after its results
     except (VorbaError, OSError) as error:
         if args.verbose:
             logging.getLogger("ray_pipeline").exception("failed")

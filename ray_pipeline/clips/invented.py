@@ -6,7 +6,7 @@ import re
 _SUBTITLE_HABITS = re.compile(
     "|".join(
         [
-            r"pentru (vizionare|vizionarea|urmărire)\b",
+            r"pentru (vizionare|vizionarea|urmărire)\b(?! penală)",  # but not "for prosecution"
             r"că a[țt]i vizionat",
             r"\babona[țt]i[- ]vă|\bvă abona[țt]i|\babonează-te|\bte abonezi",
             r"\b(da[țt]i|dai|lăsa[țt]i|la[șs]i) (un )?like",

@@ -122,14 +122,14 @@ def _projected(opened: OpenBuild, tally: Tally, plan: Plan, input_s: Seconds) ->
     wall_s = max(
         tally.models_busy_s() * scale, decode.busy_s / decode.audio_s / decode.workers * input_s
     )
-    group = f"group of {plan.pools[0].threads} cores"
+    cores = counted(plan.devices * plan.pools[0].threads, "core")
     return Projection(
         sampled_s=sampled_s,
         input_s=input_s,
         kept_s=float(measurement(clips, "length_s")[kept].sum()) * scale,
         wall_s=wall_s,
         device_s=wall_s * plan.devices,
-        hardware=counted(plan.devices, "GPU") if plan.on_gpu else f"{plan.devices} x a {group}",
+        hardware=counted(plan.devices, "GPU") if plan.on_gpu else cores,
         corpus_gb=float(gigabytes[kept].sum()),
         work_gb=float(gigabytes.sum()),
     )

@@ -104,13 +104,21 @@ def test_loops_are_told_from_emphasis(text, loops):
     assert has_loop(text) == loops
 
 
-def test_running_out_of_memory_halves_the_batch_for_good():
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA failed with error out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "DefaultCPUAllocator: can't allocate memory: you tried to allocate 4096 bytes",
+    ],
+)
+def test_running_out_of_memory_halves_the_batch_for_good(message):
     sizes = []
 
     def run(batch):
         sizes.append(len(batch))
         if len(batch) > 2:
-            raise RuntimeError("CUDA failed with error out of memory")
+            raise RuntimeError(message)
         return list(batch)
 
     assert Batcher(8).map(run, range(8), lambda _: 1) == list(range(8))

@@ -58,6 +58,7 @@ def test_letters_that_parakeet_dropped_are_restored_and_no_others():
         ("Vă mulțumesc.", None),
         ("Mulțumesc, domnule președinte.", None),
         ("Are cuvântul domnul deputat Kelemen Hunor.", None),
+        ("Dosarul a fost trimis pentru urmărire penală.", None),
         ("Vă mulțumesc pentru vizionare!", Reason.INVENTED_TEXT),
         ("Nu uitați să dați like și să vă abonați!", Reason.INVENTED_TEXT),
         ("Să ne vedem la următoarea mea rețetă!", Reason.INVENTED_TEXT),
