@@ -54,6 +54,8 @@ spec:
               - &cache {name: XDG_CACHE_HOME, value: /cache}
               # Prometheus cannot know each job's token. The NetworkPolicy guards the port instead.
               - &open-metrics {name: RAY_AUTH_SKIP_METRICS, value: "1"}
+              # Or Ray ends a task's process between packs, and the next one imports it all again.
+              - &keep-idle {name: RAY_idle_worker_killing_time_threshold_ms, value: "300000"}
             resources:
               requests: {cpu: "2", memory: 16Gi, ephemeral-storage: 20Gi}
               limits: {cpu: "4", memory: 16Gi}
@@ -85,7 +87,7 @@ spec:
               image: vorba-cpu
               securityContext: *container-security
               envFrom: *storage-credentials
-              env: [*hub-token, *cache, *open-metrics]
+              env: [*hub-token, *cache, *open-metrics, *keep-idle]
               resources:
                 requests: {cpu: "8", memory: 24Gi, ephemeral-storage: 30Gi}
                 limits: {cpu: "8", memory: 24Gi}
@@ -111,7 +113,7 @@ spec:
               image: vorba-gpu
               securityContext: *container-security
               envFrom: *storage-credentials
-              env: [*hub-token, *cache, *open-metrics]
+              env: [*hub-token, *cache, *open-metrics, *keep-idle]
               resources:
                 requests: {cpu: "10", memory: 64Gi, ephemeral-storage: 50Gi, nvidia.com/gpu: "1"}
                 limits: {cpu: "10", memory: 64Gi, nvidia.com/gpu: "1"}

@@ -20,6 +20,9 @@ ALLOCATOR = {
     "MALLOC_TRIM_THRESHOLD_": str(4 << 30),
 }
 
+# For Ray's nodes. It would end a task's process after an idle second, and import it all again.
+KEEP_IDLE_WORKERS = {"RAY_idle_worker_killing_time_threshold_ms": "300000"}
+
 _QUIET = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "TRANSFORMERS_VERBOSITY": "error",
@@ -42,7 +45,8 @@ def driver_environment(*, private: bool) -> dict[str, str]:
 def worker_environment(verbose: bool = False) -> dict[str, str]:
     """What workers start with. The user's own values win, except over telemetry."""
     # Pools share cores, so an idle thread must sleep instead of spinning.
-    defaults = ALLOCATOR | {"OMP_WAIT_POLICY": "PASSIVE"} | ({} if verbose else _QUIET)
+    defaults = ALLOCATOR | KEEP_IDLE_WORKERS | {"OMP_WAIT_POLICY": "PASSIVE"}
+    defaults |= {} if verbose else _QUIET
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | NO_TELEMETRY
 
 

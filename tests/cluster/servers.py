@@ -19,7 +19,7 @@ from ray_pipeline.cluster.environment import driver_environment, worker_environm
 from ray_pipeline.cluster.session import private_home
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_S = 180
+PATIENCE_S = 300
 # Below the ports that the kernel gives to outgoing connections, and above Ray's.
 _ports = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
 _ANY_PORT = (

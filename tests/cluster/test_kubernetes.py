@@ -126,7 +126,7 @@ def test_the_command_and_the_manifests_give_the_same_job(cluster, tmp_path):
         cpu_image="registry.example.com/vorba:0.1.0-cpu",
         gpus=8,
         cpu_workers=4,
-        head_memory_gb=48,
+        head_memory_gb=32,
         gpu_nodes={"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"},
         spot=True,
         volume="vorba-data",

@@ -16,5 +16,5 @@ patches:
       - op: replace
         path: /spec/headGroupSpec/template/spec/containers/0/resources
         value:
-          requests: {cpu: "2", memory: 48Gi, ephemeral-storage: 20Gi}
-          limits: {cpu: "4", memory: 48Gi}
+          requests: {cpu: "2", memory: 32Gi, ephemeral-storage: 20Gi}
+          limits: {cpu: "4", memory: 32Gi}
