@@ -25,7 +25,11 @@ from ray_pipeline.storage import Location
 from ray_pipeline.text.normalize import normalize
 
 WHISPER = "openai/whisper-small"
-BOTH_WHISPER = [f"transcriber.model={WHISPER}", "filters.min_agreement=0.96"]
+BOTH_WHISPER = [
+    f"transcriber.model={WHISPER}",
+    "filters.min_agreement=0.96",
+    "clips.restore_letters=false",
+]
 # Name: (input folder, changes to the laptop recipe)
 BUILDS = {
     "laptop": ("long", []),

@@ -18,7 +18,7 @@ _COMMA_BELOW = str.maketrans("şţŞŢ", "șțȘȚ")
 _WORD = re.compile(r"\w+")
 
 
-def labelled(clip: Clip, origin: LabelOrigin, language: str) -> Clip:
+def labelled(clip: Clip, origin: LabelOrigin, language: str, *, restore_letters: bool = False) -> Clip:
     """Fill in the label, with `origin`'s wording where there is a second reading."""
     first, second = clip.first_reading or "", clip.second_reading
     if second is None or (not second.strip() and origin is LabelOrigin.VALIDATOR):
@@ -27,7 +27,7 @@ def labelled(clip: Clip, origin: LabelOrigin, language: str) -> Clip:
     may_edit = bool(other) and origin is not LabelOrigin.SOURCE
     if language == "ro":
         text = text.translate(_COMMA_BELOW)
-        text = _with_lost_letters(text, other or "") if may_edit else text
+        text = _with_lost_letters(text, other or "") if may_edit and restore_letters else text
     agreed = None if other is None else agreement(text, other, language)
     if may_edit:
         text = prefer_spoken_numbers(text, other or "", language)

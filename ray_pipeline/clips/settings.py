@@ -22,6 +22,9 @@ class ClipSettings(Settings):
     """Silence added to the stored audio, after measuring."""
     wording: Literal["transcriber", "validator"] = "validator"
     """Whose wording becomes the label when there are two readers."""
+    restore_letters: bool = False
+    """Take from the other reading each ș or ț that a word of the label lacks. For Parakeet's
+    wording, since it drops some."""
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:

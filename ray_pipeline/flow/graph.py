@@ -10,7 +10,7 @@ import ray.data
 from ray_pipeline.cluster.session import configure_ray_data
 from ray_pipeline.flow.packs import Pack, Work, from_block, grouped, to_block
 from ray_pipeline.flow.plan import Plan
-from ray_pipeline.flow.pools import RETRIES, pool_options, task_options
+from ray_pipeline.flow.pools import pool_options, task_options
 from ray_pipeline.flow.workers import Job, Models, commit, decode
 from ray_pipeline.records import SAMPLE_RATE
 
@@ -29,11 +29,7 @@ def build_graph(work: Sequence[Work], job: Job, plan: Plan) -> ray.data.Dataset:
     )
     for pool in plan.pools:
         graph = graph.map_batches(
-            Models,
-            fn_constructor_args=(job, pool),
-            max_restarts=RETRIES,  # or a model too large for the memory is loaded for ever
-            **_ONE_ROW,
-            **pool_options(pool),
+            Models, fn_constructor_args=(job, pool), **_ONE_ROW, **pool_options(pool)
         )
     return graph.map_batches(commit, fn_args=(job,), **_ONE_ROW, **task_options(plan))
 

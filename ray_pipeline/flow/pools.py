@@ -27,12 +27,17 @@ def plan_for_cluster(stages: Sequence[str], settings: ResourceSettings | None = 
 
 def pool_options(pool: Pool) -> dict[str, Any]:
     """Keyword arguments of `map_batches` for a class that holds models."""
-    return {
+    options = {
         "compute": ray.data.ActorPoolStrategy(size=pool.size, max_tasks_in_flight_per_actor=2),
         "num_cpus": pool.cpus,
         "num_gpus": pool.gpus,
         "max_task_retries": RETRIES,
+        "max_restarts": RETRIES,  # or a model too large for the memory is loaded for ever
     }
+    if not pool.gpus and ray.cluster_resources().get("GPU"):
+        # Ray shows every GPU to a worker that asked for none.
+        options["runtime_env"] = {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}
+    return options
 
 
 def task_options(plan: Plan, at_once: int | None = None) -> dict[str, Any]:

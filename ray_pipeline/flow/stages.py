@@ -92,7 +92,7 @@ def finish(piece: Piece, recipe: Recipe) -> Piece:
     finished = tuple(
         finish_clip(
             piece,
-            labelled(clip, origin, recipe.language),
+            labelled(clip, origin, recipe.language, restore_letters=recipe.clips.restore_letters),
             recipe.clips.append_silence_s,
         )
         for clip in clips

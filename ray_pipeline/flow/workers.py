@@ -102,8 +102,6 @@ class Models:
         self._job = job
         self._stages: dict[str, Stage] = {}
         self._failure = None
-        if not pool.gpus:  # Ray shows every GPU to a worker that asked for none
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         try:
             for name in pool.stages:
                 self._stages[name] = load_stage(name, job.recipe, pool.threads)

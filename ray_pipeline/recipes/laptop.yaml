@@ -5,6 +5,7 @@ validator:
   model: openai/whisper-small
 clips:
   wording: transcriber
+  restore_letters: true
 filters:
   min_agreement: 0.93
 diarization:

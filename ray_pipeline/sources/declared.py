@@ -21,8 +21,8 @@ SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _GENDERS = {
-    **dict.fromkeys(("m", "masculin", "male_masculine"), "male"),
-    **dict.fromkeys(("f", "feminin", "female_feminine"), "female"),
+    **dict.fromkeys(("m", "masculin", "bărbat", "barbat", "man", "male_masculine"), "male"),
+    **dict.fromkeys(("f", "feminin", "femeie", "woman", "female_feminine"), "female"),
     **dict.fromkeys(("", "do_not_wish_to_say", "unknown"), None),
 }
 

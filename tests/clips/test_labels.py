@@ -7,10 +7,10 @@ from ray_pipeline.records import Clip, LabelOrigin, Reason, Word
 LONG = "Guvernul {}a prezentat astăzi în fața Parlamentului proiectul de buget pe anul viitor."
 
 
-def label(first, second=None, origin=LabelOrigin.TRANSCRIBER):
+def label(first, second=None, origin=LabelOrigin.TRANSCRIBER, restore_letters=False):
     words = tuple(Word(text, i, i + 1) for i, text in enumerate(first.split()))
     clip = Clip(0, len(words), first, words, first_reading=first, second_reading=second)
-    return labelled(clip, origin, "ro")
+    return labelled(clip, origin, "ro", restore_letters=restore_letters)
 
 
 def test_a_lost_nu_is_noticed_although_the_ratio_passes():
@@ -48,8 +48,9 @@ def test_a_label_takes_the_number_that_a_reader_wrote_out():
 
 
 def test_letters_that_parakeet_dropped_are_restored_and_no_others():
-    clip = label("Tiu poziia ta, i atât.", "Ştiu poziţia sa și atât.")
+    clip = label("Tiu poziia ta, i atât.", "Ştiu poziţia sa și atât.", restore_letters=True)
     assert clip.text == "Știu poziția ta, și atât."
+    assert label("Tu ai votat.", "Tu ați votat.").text == "Tu ai votat."
 
 
 @pytest.mark.parametrize(

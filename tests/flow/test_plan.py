@@ -1,6 +1,3 @@
-import os
-from dataclasses import replace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +5,7 @@ from hypothesis import strategies as st
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.packs import Work, grouped
 from ray_pipeline.flow.plan import Node, plan_pools
-from ray_pipeline.flow.workers import Models
+from ray_pipeline.flow.pools import pool_options
 from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.records import Recording
 
@@ -34,10 +31,9 @@ def test_every_gpu_of_many_gets_the_same_workers():
 
 
 def test_a_worker_that_was_given_no_gpu_sees_none(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 8, "GPU": 1})
     (pool,) = plan_pools([Node(8, gpus=1)], ["transcribe"], ResourceSettings(gpus=0)).pools
-    Models(None, replace(pool, stages=()))
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+    assert pool_options(pool)["runtime_env"] == {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}
 
 
 def test_memory_limits_the_copies_of_a_model():
