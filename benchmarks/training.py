@@ -62,7 +62,7 @@ def make_corpus(folder: Path, clips: int) -> Path:
             encode_flac(pool.clips[number], SAMPLE_RATE)
         )
         (folder / "audio" / f"{number}.txt").write_text(pool.texts[number], "utf-8")
-    import_corpus([folder / "audio"], folder / "corpus", overrides=["source.split=train"])
+    import_corpus([f"{folder}/audio"], folder / "corpus", overrides=["source.split=train"])
     return folder / "corpus"
 
 

@@ -12,10 +12,12 @@ from ray_pipeline.corpus.reading import open_corpus
 from ray_pipeline.errors import UsageError, VorbaError
 from ray_pipeline.flow.build import build
 from ray_pipeline.flow.evaluate import evaluate
+from ray_pipeline.flow.inputs import list_sources
 from ray_pipeline.flow.progress import OnProgress
 from ray_pipeline.recipes.loading import with_overrides
 from ray_pipeline.recipes.recipe import Recipe
 from ray_pipeline.scoring.grid import Evaluation
+from ray_pipeline.speakers.stage import check_speaker_models
 from ray_pipeline.storage import Location
 from ray_pipeline.training.families import find_base
 from ray_pipeline.training.job import Where, train
@@ -49,6 +51,10 @@ def run_experiment(
         find_base(recipe.model)
     folder = Location.of(out)
     crawled = folder / "crawled"
+    if not crawled.exists():
+        check_speaker_models(build_recipe.diarization)
+        if not list_sources([str(source) for source in audio], crawled, []):
+            raise UsageError(f"there is no file in {', '.join(map(str, audio))}")
     with ray_session():
         models = [
             _train(labelled, folder / f"{name}-labelled", recipe, tests)

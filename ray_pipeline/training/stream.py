@@ -90,8 +90,10 @@ def _stretches(
 
 def _decode_all(stream: Stream, windows: list[list[Indices]]) -> Iterator[list[Decoded]]:
     requests = [pickle.dumps(addresses(stream.index, np.concatenate(w))) for w in windows]
-    _configure(stream)
-    dataset = ray.data.from_items(requests, override_num_blocks=len(requests)).map_batches(
+    configure_ray_data()
+    source = ray.data.from_items(requests, override_num_blocks=len(requests))
+    _configure(source.context, stream)
+    dataset = source.map_batches(
         _decode,
         batch_size=None,
         batch_format="pyarrow",
@@ -109,9 +111,7 @@ def _decode_all(stream: Stream, windows: list[list[Indices]]) -> Iterator[list[D
         yield [(clips[first:last], texts[first:last]) for first, last in bounds]
 
 
-def _configure(stream: Stream) -> None:
-    configure_ray_data()
-    context = ray.data.DataContext.get_current()
+def _configure(context: Any, stream: Stream) -> None:
     context.execution_options.preserve_order = True
     context.execution_no_progress_timeout_s = -1  # it rests for as long as the model is busy
     window_bytes = 2 * SAMPLE_RATE * stream.batching.batch_s * stream.batching.window_batches

@@ -22,8 +22,6 @@ from ray_pipeline.training.folder import saved_step
 from ray_pipeline.training.job import train
 from tests.training import tiny
 
-SMALL = ["run.precision=float32", "run.threads=1", "optimizer.learning_rate=0.008"]
-
 
 def read_with_its_own_library(family, out, clips):
     if family == "xlsr":
@@ -45,13 +43,8 @@ def test_a_tiny_model_overfits_real_clips_and_is_a_reader(
     pairs = tiny.real_speech(shared, 3)
     clips, texts = zip(*pairs, strict=True)
     corpus, out = tiny.make_corpus(tmp_path / "corpus", train=pairs), tmp_path / "model"
-    settings = [
-        f"model.base={base(family)}",
-        f"epochs={epochs}",
-        "data.step_s=30",
-        "optimizer.betas=[0.8, 0.9]",
-    ]
-    options = [f"--set={setting}" for setting in settings + SMALL + tiny.NO_NOISE[family]]
+    settings = [f"model.base={base(family)}", f"epochs={epochs}", *tiny.OVERFITTING]
+    options = [f"--set={setting}" for setting in settings + tiny.NO_NOISE[family]]
     assert (
         main(["train", f"--recipe={family}", f"--corpus={corpus}", f"--out={out}", *options]) == 0
     )
@@ -80,7 +73,7 @@ def run(base, local_ray, tmp_path_factory):
         f"model.base={base('xlsr')}",
         *("model.dropout=0.1", "model.layerdrop=0.2", "model.time_mask=0.1"),
         *("data.step_s=2", "data.batches_per_step=2", "epochs=8", "run.validate_every_steps=10"),
-        *SMALL,
+        *tiny.SMALL,
     ]
     return lambda out, *changes, corpora=(corpus,): train(
         corpora, out, overrides=[*settings, *changes]

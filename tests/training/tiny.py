@@ -17,6 +17,8 @@ from ray_pipeline.training.step import Batch
 from tests.corpus.made_up import Build, clip
 
 TEXTS = ["ana are mere", "s-a făcut târziu", "da", "în țara aceea plouă", "ce faci", "nu știu"]
+SMALL = ["run.precision=float32", "run.threads=1", "optimizer.learning_rate=0.008"]
+OVERFITTING = [*SMALL, "data.step_s=30", "optimizer.betas=[0.8, 0.9]"]
 NO_NOISE = {
     "xlsr": ["model.time_mask=0"],
     "fastconformer": [
