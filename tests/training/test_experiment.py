@@ -20,6 +20,7 @@ def test_the_toy_experiment_labels_with_its_own_model_and_ends_with_the_grid(
     out = tmp_path / "out"
     training = [f"model.base={base('xlsr')}", "epochs=100", *tiny.OVERFITTING, "model.time_mask=0"]
     building = ["diarization.model=null", "split.validation=0", "split.test=0.3"]
+    building.append("filters.min_edge_db=null")  # synthetic speech starts and ends abruptly
     command = [
         *("experiment", f"--labelled={labelled}", f"--audio={tmp_path / 'audio'}", f"--out={out}"),
         "--train-recipe=xlsr",

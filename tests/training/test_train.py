@@ -1,6 +1,7 @@
 """`vorba train` on a real Ray."""
 
 import json
+import logging
 import shutil
 import threading
 
@@ -122,11 +123,16 @@ def test_a_killed_run_ends_where_an_uninterrupted_one_does(run, uninterrupted, t
     assert resumed.progress.totals.audio_s == trained.progress.totals.audio_s
 
 
-def test_a_run_stopped_by_the_clock_continues_on_more_workers(run, uninterrupted, tmp_path):
+def test_a_run_stopped_by_the_clock_continues_on_more_workers(
+    run, uninterrupted, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("ray_pipeline"), "handlers", [caplog.handler])
+    caplog.set_level(logging.INFO, "ray_pipeline")
     stopped = run(tmp_path, "run.max_hours=0.00001")
     assert (stopped.finished, stopped.progress.step) == (False, 1)
     assert (tmp_path / "model.safetensors").exists()
-    assert run(tmp_path, "run.workers=2").finished
+    assert run(tmp_path, "run.workers=2", "run.min_workers=1").finished
+    assert "on 2 CPU worker(s), from step 1" in caplog.text
     whole, _ = uninterrupted
     assert scalars(tmp_path, "train/loss") == pytest.approx(scalars(whole, "train/loss"), rel=1e-3)
 
