@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import os
 import posixpath
@@ -23,6 +24,7 @@ from ray_pipeline.errors import UsageError
 
 _PARTIAL = ".partial"
 _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _IN_MEMORY_BYTES = 64 << 20  # a larger upload waits in a temporary file
 
 
@@ -176,7 +178,7 @@ class Location:
         except BaseException as error:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
-            if isinstance(error, OSError) and error.errno and error.filename in (None, partial):
+            if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:  # Arrow names no file
                 raise OSError(error.errno, os.strerror(error.errno), self.path) from error
             raise
 

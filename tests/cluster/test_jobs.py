@@ -156,6 +156,15 @@ def test_a_path_that_workers_cannot_see_fails_the_job_at_the_start(cluster, audi
 
 
 @pytest.mark.usefixtures("worker")
+def test_the_doctor_checks_the_workers_from_the_head(cluster, audio, bucket):
+    status, log = cluster.run("vorba", "doctor", audio, "--out", bucket, *QUICK)
+    assert status == 0, log
+    for subject in ("storage", "shared files", "Whisper encode"):
+        assert re.search(rf"^ok +{subject}", log, re.MULTILINE), log
+    assert bucket.files() == []
+
+
+@pytest.mark.usefixtures("worker")
 def test_a_model_is_trained_and_scored_with_everything_on_s3(cluster, bucket, tmp_path):
     from tests.training import tiny
 
