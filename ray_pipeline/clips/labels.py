@@ -18,7 +18,9 @@ _COMMA_BELOW = str.maketrans("şţŞŢ", "șțȘȚ")
 _WORD = re.compile(r"\w+")
 
 
-def labelled(clip: Clip, origin: LabelOrigin, language: str, *, restore_letters: bool = False) -> Clip:
+def labelled(
+    clip: Clip, origin: LabelOrigin, language: str, *, restore_letters: bool = False
+) -> Clip:
     """Fill in the label, with `origin`'s wording where there is a second reading."""
     first, second = clip.first_reading or "", clip.second_reading
     if second is None or (not second.strip() and origin is LabelOrigin.VALIDATOR):
