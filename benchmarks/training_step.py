@@ -12,7 +12,7 @@ import string
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,11 @@ class TrainerSetup:
     pad_to_s: float | None = None  # few shapes, so that kernels are chosen only once
     cudnn_attention: bool = True  # torch's choice on an H100; it plans anew for every length
     compile: bool = False
+
+    @property
+    def name(self) -> str:
+        changed = [f for f in fields(self) if getattr(self, f.name) != f.default]
+        return ",".join(f"{field.name}={getattr(self, field.name)}" for field in changed)
 
 
 def make_pool(longest_s: float = 30.0) -> Pool:
@@ -260,6 +265,7 @@ def measure_step(*, with_trainer: bool = True) -> dict[str, Any]:
             TrainerSetup(32, cudnn_attention=False),
             TrainerSetup(32, pad_to_s=0.5),
             TrainerSetup(64, pad_to_s=0.5),
+            TrainerSetup(32, pad_to_s=0.5, compile=True),
         ]
     else:
         model, pool, steps = make_model(XLSR_SMALL), make_pool(longest_s=15), 3
@@ -283,7 +289,7 @@ def measure_step(*, with_trainer: bool = True) -> dict[str, Any]:
         trainers = {}
         for setup in (usual, *others):
             gc.collect()
-            trainers[str(setup)] = time_trainer(model, pool, setup, steps)
+            trainers[setup.name] = time_trainer(model, pool, setup, steps)
         rates = [trainer["audio_s_per_s"] for trainer in trainers.values()]
         results |= {
             "trainer": trainers,

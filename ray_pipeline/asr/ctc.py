@@ -57,14 +57,14 @@ def read_words(
     normalize: bool,
 ) -> list[tuple[Word, ...]]:
     frames = wav2vec2.frame_counts(model, clips)
-    heard = frames.nonzero()[0]  # a clip shorter than one frame has no words
+    heard = frames.nonzero()[0].tolist()  # a clip shorter than one frame has no words
     words: list[tuple[Word, ...]] = [()] * len(clips)
-    if len(heard):
+    if heard:
         features = wav2vec2.extract_features(model, [clips[i] for i in heard], normalize=normalize)
         scores = wav2vec2.logits(model, features, wav2vec2.pack(frames[heard], model.device))
         frame_s = model.config.inputs_to_logits_ratio / SAMPLE_RATE
         for i, tokens in zip(
-            heard, scores.argmax(-1).cpu().split(frames[heard].tolist()), strict=True
+            heard, torch.split(scores.argmax(-1).cpu(), frames[heard].tolist()), strict=True
         ):
             words[i] = greedy_words(tokens.numpy(), spellings, frame_s, len(clips[i]) / SAMPLE_RATE)
     return words

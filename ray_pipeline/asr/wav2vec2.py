@@ -192,19 +192,24 @@ def transformer_layer(layer: Any, rows: Tensor, packing: Packing, pre_norm: bool
     else:
         rows = layer.layer_norm(rows + layer.dropout(_attend(layer.attention, rows, packing)))
         rows = layer.final_layer_norm(rows + layer.feed_forward(rows))
-    return rows
+    output: Tensor = rows
+    return output
 
 
 def _attend(attention: Any, rows: Tensor, packing: Packing) -> Tensor:
     projections = (attention.q_proj, attention.k_proj, attention.v_proj)
     weight = torch.cat([projection.weight for projection in projections])
     bias = torch.cat([projection.bias for projection in projections])
-    qkv = functional.linear(rows, weight, bias).unflatten(1, (3, attention.num_heads, -1))
+    qkv = functional.linear(rows, weight, bias).view(rows.shape[0], 3, attention.num_heads, -1)
     dropout = attention.dropout if attention.training else 0.0
     if not dropout and _has_flash_attention(qkv):
         query, key, value = qkv.unbind(1)
         offsets, longest = packing.offsets, packing.longest
         heard: Any = varlen_attn(query, key, value, offsets, offsets, longest, longest)
+    elif not qkv.is_cuda:  # a clip at a time, and in float32: torch's bfloat16 kernel is slower
+        clips = torch.split(qkv.float(), packing.offsets.diff().tolist())
+        with torch.autocast("cpu", enabled=False):
+            heard = torch.cat([_attend_within(clip, dropout) for clip in clips])
     else:
         query, key, value = unpack(qkv, packing).transpose(1, 3).unbind(2)
         real = torch.arange(packing.longest, device=rows.device) < packing.offsets.diff()[:, None]
@@ -213,6 +218,12 @@ def _attend(attention: Any, rows: Tensor, packing: Packing) -> Tensor:
         ).transpose(1, 2)[packing.clip, packing.position]
     projected: Tensor = attention.out_proj(heard.flatten(1))
     return projected
+
+
+def _attend_within(qkv: Tensor, dropout: float) -> Tensor:
+    query, key, value = (part.transpose(0, 1)[None] for part in qkv.unbind(1))
+    heard = functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+    return heard.squeeze(0).transpose(0, 1)
 
 
 def _has_flash_attention(qkv: Tensor) -> bool:

@@ -90,7 +90,8 @@ def _usable(clips: Clips, max_s: Seconds) -> Clips:
 
 
 def _read_split(corpora: Sequence[Corpus], split: str) -> Clips:
-    shards, tables, columns = [], [], [np.zeros((4, 0), np.int32)]
+    shards: list[str] = []
+    tables, columns = [], [np.zeros((4, 0), np.int32)]
     for number, corpus in enumerate(corpora):
         files = corpus.shards(split)
         for file, (table, sizes) in zip(files, read_each(_read_shard, files), strict=True):

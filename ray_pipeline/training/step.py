@@ -74,8 +74,9 @@ class Stepper:
         self._trained = [weight for weight in learner.parameters() if weight.requires_grad]
         matrices = [weight for weight in self._trained if weight.ndim > 1]
         gains_and_biases = [weight for weight in self._trained if weight.ndim <= 1]
+        undecayed: dict[str, Any] = {"params": gains_and_biases, "weight_decay": 0.0}
         self._optimizer = torch.optim.AdamW(
-            [{"params": matrices}, {"params": gains_and_biases, "weight_decay": 0.0}],
+            [{"params": matrices}, undecayed],
             betas=betas,
             weight_decay=weight_decay,
             fused=True,
