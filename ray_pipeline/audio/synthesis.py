@@ -37,6 +37,7 @@ def speak(text: str, language: str = "ro", words_per_minute: int = 150) -> Sampl
     callback = _Callback(collect)
     library.espeak_SetSynthCallback(callback)
     library.espeak_SetParameter(_RATE, words_per_minute, 0)
+    library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # or its breath noise follows the clock
     encoded = text.encode()
     size = ctypes.c_size_t(len(encoded) + 1)
     library.espeak_Synth(encoded, size, 0, _BY_CHARACTER, 0, _UTF8, None, None)

@@ -144,7 +144,10 @@ def _hold_out(
         free = present & (split == NONE)
         divided = np.bincount(party, place > TRAIN) > 0
         chosen = _whole_speakers(texts, free & ~repeated, here, elsewhere, bounds)
-        split[_topped_up(chosen, texts, free, repeated, divided, bounds)] = held
+        chosen = _topped_up(chosen, texts, free, repeated, divided, bounds)
+        if held == TEST and chosen.sum() > 1 and not (free & ~chosen).any():
+            chosen[chosen.argmax()] = False  # or a tiny corpus has nothing left for validation
+        split[chosen] = held
         free = np.flatnonzero(present & (split == NONE))
         if len(free) and not (present & (split == held)).any():
             split[free[np.lexsort((texts.seconds[free], repeated[free]))[0]]] = held

@@ -36,7 +36,7 @@ _ROW_COST_S = 1.0  # opening and committing a clip takes as long as decoding thi
 
 
 def import_corpus(
-    sources: Sequence[str],
+    sources: Sequence[str | os.PathLike[str]],
     out: str | os.PathLike[str] | Location,
     settings: ImportSettings | None = None,
     *,
@@ -50,7 +50,7 @@ def import_corpus(
     if (before := load_build(corpus)) and before.labels != "source":
         raise UsageError(f"{corpus} was made by `vorba build`; import into another folder")
     settings, info = _pinned(settings, before.models if before else {})
-    listed = _list_sources(sources, corpus, settings)
+    listed = _list_sources([os.fspath(source) for source in sources], corpus, settings)
     claim_folder(corpus)
     with corpus_lock(corpus) as lock, job_map() as map:
         store = WorkStore(corpus, info.key)

@@ -12,8 +12,8 @@ class ResourceSettings(Settings):
     """GPUs to plan for; an autoscaler is asked for those that are missing. Null takes what the
     cluster has or can grow to."""
     workers_per_gpu: int = Field(2, ge=1, le=8)
-    """With several GPUs, the workers on each. Every one holds all the recipe's models, so cards
-    under 16 GB need 1."""
+    """With several GPUs, the workers on each. Every one holds all the recipe's models, so a card
+    with much less than 80 GB is better off with 1."""
     min_workers: int = Field(1, ge=1)
     """Refuse to start on capacity that holds fewer workers per model."""
     pack_s: float | None = Field(None, ge=1, le=7200)

@@ -95,7 +95,11 @@ def test_a_second_file_joined_on_is_read_or_reported(name, encoded, speech):
 
 @pytest.mark.parametrize("name", [name for name in ENCODINGS if name != "a.ts"])
 def test_half_a_download_is_flagged(name, encoded):
-    _, warnings = decoded(encoded[name][: len(encoded[name]) // 2])
+    half = len(encoded[name]) // 2
+    if name in ("a.aac", "a.mp3"):  # a bare stream that ends between two frames looks whole
+        packets = av.open(io.BytesIO(encoded[name])).demux()
+        half = next(packet.pos + packet.size // 2 for packet in packets if packet.pos >= half)
+    _, warnings = decoded(encoded[name][:half])
     assert ("damage" if name == "a.wma" else "trunca") in warnings
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ray_pipeline.corpus.settings import SplitSettings
@@ -87,6 +87,7 @@ def test_splits_hold_still_as_the_corpus_grows(clips, sizes):
 
 
 @given(st.lists(rows, min_size=1, max_size=40))
+@example([(0, 0, 17.0), (1, 0, 1.0), (2, 0, 1.0)])
 def test_a_small_corpus_gets_as_many_splits_as_it_has_transcripts(clips):
     whole = candidates(*zip(*clips, strict=True))
     split, _ = split_and_remember(whole)

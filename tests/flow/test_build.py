@@ -115,7 +115,8 @@ def test_english_with_no_punctuation_gives_a_clip_of_nearly_80_s(shared, local_r
         load_samples(row["audio"].read_bytes())
         for row in manifest(shared / "data" / "en-audiobook")[8:30]
     ]
-    audio = np.concatenate(parts)[: 95 * SAMPLE_RATE]
+    fitting = np.cumsum([len(part) for part in parts]) < 78 * SAMPLE_RATE
+    audio = np.concatenate(parts[: fitting.sum()])
     soundfile.write(tmp_path / "book.flac", audio, SAMPLE_RATE)
     settings = [
         "language=en",

@@ -67,7 +67,7 @@ def test_a_faulty_model_never_counts_against_an_input(local_ray, tmp_path, reade
 
 
 def test_a_model_that_is_killed_as_it_loads_ends_the_job(local_ray, tmp_path, monkeypatch):
-    monkeypatch.setattr("ray_pipeline.flow.graph.RETRIES", 1)
+    monkeypatch.setattr("ray_pipeline.flow.pools.RETRIES", 1)
     write_speech(tmp_path / "a.wav", 0)
     settings = ["transcriber.model=python:tests.flow.build_audio:too_large", "validator=null"]
     with pytest.raises(VorbaError, match="do not fit in memory"):
