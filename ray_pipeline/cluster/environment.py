@@ -44,9 +44,7 @@ def driver_environment(*, private: bool) -> dict[str, str]:
 
 def worker_environment(verbose: bool = False) -> dict[str, str]:
     """What workers start with. The user's own values win, except over telemetry."""
-    # Pools share cores, so an idle thread must sleep instead of spinning.
-    defaults = ALLOCATOR | KEEP_IDLE_WORKERS | {"OMP_WAIT_POLICY": "PASSIVE"}
-    defaults |= {} if verbose else _QUIET
+    defaults = ALLOCATOR | KEEP_IDLE_WORKERS | ({} if verbose else _QUIET)
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | NO_TELEMETRY
 
 

@@ -61,10 +61,10 @@ class Plan:
 def plan_pools(
     nodes: Sequence[Node], stages: Sequence[str], settings: ResourceSettings | None = None
 ) -> Plan:
-    """One device gets a pool per model, so that each one's serial work overlaps the others'.
+    """A lone GPU gets a pool per model, so that each one's CPU work overlaps the others'.
 
-    Several devices get one pool of workers that hold every model: whatever the models cost and
-    wherever Ray puts the workers, each device then has the same load.
+    Otherwise one pool's workers hold every model. Whatever the models cost and wherever Ray puts
+    the workers, each device then has the same load, and models never compete for cores.
     """
     settings = settings or ResourceSettings()
     nodes = [node for node in nodes if node.cpus > 0]
@@ -78,7 +78,7 @@ def plan_pools(
         device_cpus = min(cpus / gpus, *(node.cpus / node.gpus for node in nodes if node.gpus))
     else:
         devices, device_cpus = _cpu_devices(nodes, cpus)
-    groups = [(stage,) for stage in stages] if devices == 1 else [tuple(stages)]
+    groups = [(stage,) for stage in stages] if gpus == 1 else [tuple(stages)]
     size = gpus * settings.workers_per_gpu if gpus > 1 else devices
     sharing = len(groups) * size // devices
     if size < settings.min_workers:

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,19 +102,27 @@ class Models:
     def __init__(self, job: Job, pool: Pool) -> None:
         self._job = job
         self._stages: dict[str, Stage] = {}
-        self._failure = None
+        self._failure: str | None = None
+        # Ray builds and calls a worker on different threads. Each would get its own OpenMP team,
+        # and with more of those threads than cores, OpenMP sleeps at every barrier.
+        self._thread = ThreadPoolExecutor(1)
+        self._thread.submit(self._load, pool).result()
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        return to_block(self._thread.submit(self._run, from_block(block)).result())
+
+    def _load(self, pool: Pool) -> None:
         try:
             for name in pool.stages:
-                self._stages[name] = load_stage(name, job.recipe, pool.threads)
+                self._stages[name] = load_stage(name, self._job.recipe, pool.threads)
         except Exception as error:  # as a result it reaches the user; raised, it is only logged
             self._failure = f"the model of the {name} stage did not load: {_explained(error)}"
 
-    def __call__(self, block: pa.Table) -> pa.Table:
-        pack: Pack = from_block(block)
+    def _run(self, pack: Pack) -> Pack:
         pack = replace(pack, failure=pack.failure or self._failure)
         for name, stage in self._stages.items():
             pack = _guarded(name, stage, pack, self._job)
-        return to_block(pack)
+        return pack
 
 
 def commit(block: pa.Table, job: Job) -> pa.Table:

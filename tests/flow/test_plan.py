@@ -13,11 +13,9 @@ STAGES = ["diarize", "transcribe", "validate"]
 nodes = st.builds(Node, st.integers(1, 128), st.sampled_from([0, 1, 4, 8]), st.integers(2, 512))
 
 
-def test_two_cpus_hold_every_pool_and_each_model_may_use_both():
-    plan = plan_pools([Node(2)], STAGES)
-    assert [(pool.stages, pool.size, pool.threads) for pool in plan.pools] == [
-        ((stage,), 1, 2) for stage in STAGES
-    ]
+def test_two_cpus_hold_every_model_and_each_may_use_both():
+    (pool,) = plan_pools([Node(2)], STAGES).pools
+    assert (pool.stages, pool.size, pool.threads) == (tuple(STAGES), 1, 2)
 
 
 def test_one_gpu_is_shared():
