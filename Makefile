@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 	--constraints constraints.txt
 DEMO_OUT ?= demo
 
-.PHONY: setup demo models test test-cluster test-wheel lint format bench constraints
+.PHONY: setup demo models test test-cluster test-wheel lint format bench peers constraints
 
 setup: .venv/.dev
 
@@ -38,6 +38,12 @@ format: setup
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks.throughput $(if $(AUDIO),--audio "$(AUDIO)") $(ARGS)
+
+# They need older torch and transformers than Vorba does, so they get an environment of their own.
+peers: $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .tools/peers
+	$(BIN)/uv pip install --quiet --python .tools/peers/bin/python --compile-bytecode \
+		'nemo-curator[audio-cpu]==1.4.0' whisperx==3.8.6 rapidfuzz
 
 # Keeps the versions that are pinned; ARGS=--upgrade moves them.
 constraints: $(BIN)/uv

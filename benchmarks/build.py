@@ -1,10 +1,9 @@
-"""Whole builds beside the faster-whisper baseline: speed, labels, edges and reruns.
+"""Whole builds beside their peers: speed, labels, edges and reruns.
 
 Every figure is from whole processes, start-up included. Models are fetched and converted first.
 """
 
 import argparse
-import json
 import shutil
 import sys
 import tempfile
@@ -15,10 +14,10 @@ import soundfile
 
 from benchmarks import edges, labels
 from benchmarks.harness import report, run_timed
+from benchmarks.peers.running import add_peer_options, chosen_peers
 from benchmarks.recordings import Truth, join, manifest
 from ray_pipeline.asr.ctranslate import converted
 from ray_pipeline.asr.models import locate_model
-from ray_pipeline.cluster.environment import ALLOCATOR
 from ray_pipeline.corpus.summary import read_summary
 from ray_pipeline.recipes.recipe import load_recipe
 from ray_pipeline.storage import Location
@@ -61,15 +60,6 @@ def label_figures(cuts: list[labels.Cut], truths: list[Truth]) -> dict:
     }
 
 
-def run_baseline(folder: Path, truths: list[Truth]) -> dict:
-    out, files = folder / "baseline", sorted((folder / "long").iterdir())
-    model = converted(locate_model(WHISPER))
-    command = [sys.executable, "-m", "benchmarks.baseline", *files, "--model", model, "--out", out]
-    usage = run_timed(command, ALLOCATOR)
-    cuts = [labels.Cut(**clip) for clip in json.loads((out / "clips.json").read_text())]
-    return asdict(usage) | label_figures(cuts, truths)
-
-
 def build_command(source: Path, out: Path, overrides: list[str]) -> list[str | Path]:
     command = [sys.executable, "-m", "ray_pipeline", "build", source, "--out", out]
     return [*command, "--recipe", "laptop", *(f"--set={each}" for each in overrides)]
@@ -88,11 +78,11 @@ def run_build(source: Path, out: Path, overrides: list[str], truths: list[Truth]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, type=Path)
-    runs = ["baseline", *BUILDS]
-    parser.add_argument("--only", nargs="+", choices=runs, default=runs)
+    parser.add_argument("--builds", nargs="*", choices=BUILDS, default=list(BUILDS))
+    add_peer_options(parser)
     args = parser.parse_args()
     recipe = load_recipe("laptop")
-    converted(locate_model(WHISPER))
+    whisper, peers = converted(locate_model(WHISPER)), chosen_peers(args)
     locate_model(recipe.transcriber.model)
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -101,17 +91,21 @@ def main() -> None:
         audio_s = sum(soundfile.info(file).duration for file in (folder / "long").iterdir())
         results: dict = {"audio_s": audio_s}
         for name, (source, overrides) in BUILDS.items():
-            if name in args.only:
+            if name in args.builds:
                 results[name] = run_build(folder / source, folder / name, overrides, truths[source])
         if "laptop" in results:
             again = run_timed(build_command(folder / "long", folder / "laptop", []))
             results["second_run"] = asdict(again)
-        if "baseline" in args.only:
-            results["baseline"] = run_baseline(folder, truths["long"])
-    for name in args.only:
+        for peer in peers:
+            files = sorted((folder / "long").iterdir())
+            usage, cuts = peer.run(files, folder / peer.name, whisper, recipe.language)
+            results[peer.name] = asdict(usage) | label_figures(cuts, truths["long"])
+    for name in (*args.builds, *(peer.name for peer in peers)):
         results[name]["x_real_time"] = audio_s / results[name]["wall_s"]
-        if "baseline" in results:
-            results[name]["speedup"] = results["baseline"]["wall_s"] / results[name]["wall_s"]
+    for name in args.builds:
+        results[name]["speedup"] = {
+            peer.name: results[peer.name]["wall_s"] / results[name]["wall_s"] for peer in peers
+        }
     results["edges"] = {
         name: edges.edge_check(manifest(args.data / name), recipe.filters.min_edge_db)
         for name in ("ro-commonvoice", "en-audiobook", "ro-gcompris", "en-speakers")

@@ -6,47 +6,36 @@ import json
 import os
 import platform
 import resource
+import shlex
 import subprocess
 import sys
-import time
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from benchmarks.meters import POLL_S, Meter, Usage, cards
+from ray_pipeline.errors import VorbaError
+
 LIBRARIES = ("torch", "transformers", "ray", "faster-whisper", "ctranslate2", "pyannote.audio")
-POLL_S = 0.5
-
-
-@dataclass(frozen=True)
-class Usage:
-    wall_s: float
-    cpu_s: float
-    peak_gb: float  # resident memory of the process and its descendants, sampled
+ROOT = Path(__file__).parents[1]
 
 
 def run_timed(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Usage:
     """Run a command to its end, start-up included. Its output goes to standard error."""
-    cpu_by_pid: dict[int, float] = {}
-    peak = 0
-    started = time.perf_counter()
+    cards()  # found before the clock starts
     process = subprocess.Popen(command, env={**os.environ, **(env or {})}, stdout=sys.stderr)
-    root = psutil.Process(process.pid)
+    meter = Meter(process.pid)
     while process.returncode is None:
-        resident = 0
-        with contextlib.suppress(psutil.Error):
-            for member in (root, *root.children(recursive=True)):
-                with contextlib.suppress(psutil.Error):
-                    cpu_by_pid[member.pid] = sum(member.cpu_times()[:2])
-                    resident += member.memory_info().rss
-        peak = max(peak, resident)
+        meter.sample()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(POLL_S)
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Usage(time.perf_counter() - started, sum(cpu_by_pid.values()), peak / 1e9)
+        shown = textwrap.shorten(shlex.join(map(str, command)), 200)
+        raise VorbaError(f"exit status {process.returncode} from {shown}")
+    return meter.usage()
 
 
 def own_peak_gb() -> float:

@@ -11,3 +11,8 @@ class UsageError(VorbaError):
     """A call, a setting or a table that the user supplied is wrong."""
 
     exit_status = 2
+
+
+def explained(error: BaseException) -> str:
+    """Vorba's own errors need no name, while a library's may have little else."""
+    return str(error) if isinstance(error, VorbaError) else f"{type(error).__name__}: {error}"

@@ -5,19 +5,18 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ray_pipeline.audio import frames
 from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds
 
-FRAME_S = 0.01
-_FRAME = round(FRAME_S * SAMPLE_RATE)
+FRAME_S = 1 / frames.FRAMES_PER_S
 _FLOOR = 1e-10
 
 Levels: TypeAlias = NDArray[np.float64]
 
 
 def frame_power(samples: Samples) -> Levels:
-    """The power of each whole 10 ms frame, without the offset and rumble under it."""
-    frames = samples[: len(samples) // _FRAME * _FRAME].reshape(-1, _FRAME)
-    return np.asarray(frames.var(axis=1), dtype=np.float64) + _FLOOR
+    """Never zero, so that it has a level in decibels."""
+    return frames.frame_power(samples).astype(np.float64) + _FLOOR
 
 
 def decibels(power: Levels) -> Levels:

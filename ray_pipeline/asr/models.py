@@ -48,9 +48,14 @@ def is_hub_id(name: str) -> bool:
     return bool(_HUB_ID.fullmatch(name)) and not name.endswith(".nemo") and not Path(name).exists()
 
 
+def is_folder(name: str) -> bool:
+    """Whether the model is files of the user's own, which every worker must see."""
+    return not (is_hub_id(name) or name.startswith(PYTHON_PREFIX))
+
+
 def portable_name(name: str) -> str:
     """The name as a worker in another directory needs it."""
-    return name if is_hub_id(name) or name.startswith(PYTHON_PREFIX) else Location.of(name).uri
+    return Location.of(name).uri if is_folder(name) else name
 
 
 def model_revision(name: str, revision: str | None = None) -> str:

@@ -33,13 +33,25 @@ def cluster_address() -> str | None:
     return None if address in ("", "local") else address
 
 
+def has_other_nodes() -> bool:
+    """Whether a job's work belongs on a cluster: one that is named, or one already joined."""
+    if cluster_address() or not _is_connected():
+        return cluster_address() is not None
+    ray = sys.modules["ray"]
+    return len(ray.nodes()) > 1 or not ray.cluster_resources().get("CPU")
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 @contextlib.contextmanager
 def ray_session(*, cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """Ray for the length of a job. A connection that is already open is used and left open.
 
     `cpus` and `gpus` size a private Ray; by default it has all of the machine's.
     """
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_connected():
         yield
         return
     address, verbose = cluster_address(), is_verbose()

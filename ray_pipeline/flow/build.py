@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from ray_pipeline.asr.models import PYTHON_PREFIX, is_hub_id, locate_model
+from ray_pipeline.asr.models import PYTHON_PREFIX, is_folder, locate_model
 from ray_pipeline.cluster.session import cluster_address, ray_session
 from ray_pipeline.cluster.visibility import check_visible
 from ray_pipeline.corpus.lock import Lock, corpus_lock
@@ -109,7 +109,7 @@ def open_build(
     def start_ray() -> None:
         stack.enter_context(ray_session())
         files = [row.stored_at or row.uri for row in listed if not (row.reason or is_remote(row))]
-        folders = [name for name in revisions(recipe) if _is_folder(name)]
+        folders = [name for name in revisions(recipe) if is_folder(name)]
         check_visible(files + folders, outputs=[corpus], wait_s=recipe.resources.wait_s)
 
     store = WorkStore(corpus, recipe.results_key())
@@ -166,7 +166,3 @@ def _refuse_half_a_rebuild(opened: OpenBuild) -> None:
             f"the new settings have not read {counted(len(left), 'recording')}, such as {left[0]}, "
             "so the earlier corpus stays. Run the command again, or leave those out with --prune"
         )
-
-
-def _is_folder(model: str) -> bool:
-    return not (is_hub_id(model) or model.startswith(PYTHON_PREFIX))

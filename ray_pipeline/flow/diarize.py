@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from ray_pipeline.audio.settings import AudioSettings
 from ray_pipeline.errors import UsageError
-from ray_pipeline.flow.one_model import run_model
 from ray_pipeline.flow.progress import OnProgress
+from ray_pipeline.flow.recordings import run_model
 from ray_pipeline.flow.transcribe import list_audio, output_stems
 from ray_pipeline.recipes.pinning import pinned_speakers
 from ray_pipeline.recipes.resources import ResourceSettings

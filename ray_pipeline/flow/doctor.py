@@ -10,19 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from ray_pipeline.asr.models import model_revision
 from ray_pipeline.cluster.session import cluster_address, ray_session
 from ray_pipeline.cluster.visibility import check_visible, on_each_node
 from ray_pipeline.corpus.lock import corpus_lock
-from ray_pipeline.errors import VorbaError
+from ray_pipeline.errors import VorbaError, explained
 from ray_pipeline.flow import doctor_workers
 from ray_pipeline.flow.any_recipe import load_any_recipe
-from ray_pipeline.flow.stages import load_stage, model_stages
+from ray_pipeline.flow.stages import harmless_piece, load_stage, model_stages
 from ray_pipeline.recipes.pinning import pinned, revisions
 from ray_pipeline.recipes.recipe import Recipe
-from ray_pipeline.records import SAMPLE_RATE, Clip, Piece, Sound, Span
 from ray_pipeline.speakers.stage import check_speaker_models
 from ray_pipeline.storage import Location
 from ray_pipeline.training.families import find_base, is_nemo_name
@@ -88,12 +85,12 @@ def _stages(recipe: AnyRecipe) -> list[str]:
 def _tried(subject: str, check: Callable[[], str], on_error: Status = "failed") -> Finding:
     try:
         return Finding(subject, "ok", check())
-    except (VorbaError, OSError) as error:
+    except OSError as error:
         return Finding(subject, on_error, str(error))
     except ImportError as error:
         return Finding(subject, on_error, f"{error}: install Vorba again, with constraints.txt")
     except Exception as error:
-        return Finding(subject, on_error, f"{type(error).__name__}: {error}")
+        return Finding(subject, on_error, explained(error))
 
 
 def _hub_token() -> Finding:
@@ -261,11 +258,8 @@ def _run_models(recipe: AnyRecipe) -> str:
     if isinstance(recipe, TrainRecipe):
         return f"the base is fetched, and has {find_base(recipe.model).layers} layers"
     recipe = pinned(recipe, {})
-    noise = np.random.default_rng(0).integers(-300, 300, 2 * SAMPLE_RATE, np.int16)
-    clip = Clip(0.0, 2.0, "da", first_reading="da")
-    piece = Piece("", 0, 0.0, 2.0, Sound(noise, SAMPLE_RATE), (Span(0.0, 2.0),), clips=(clip,))
     for stage in [load_stage(name, recipe, threads=2) for name in model_stages(recipe)]:
-        stage([piece])
+        stage([harmless_piece()])
     return "they load together, and run"
 
 

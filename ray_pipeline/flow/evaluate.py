@@ -18,9 +18,10 @@ from ray_pipeline.corpus.reading import Corpus, open_corpus
 from ray_pipeline.corpus.schema import SPLITS
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow import evaluate_clips
-from ray_pipeline.flow.one_model import progress_counter
-from ray_pipeline.flow.progress import OnProgress
-from ray_pipeline.flow.transcribe import pinned_reader, reader_stage
+from ray_pipeline.flow.one_model import ModelJob, run_job, uses_ray
+from ray_pipeline.flow.progress import OnProgress, progress_counter
+from ray_pipeline.flow.stages import reader_stage
+from ray_pipeline.flow.transcribe import pinned_reader
 from ray_pipeline.scoring import grid, tables
 from ray_pipeline.scoring.grid import Evaluation, Labelled
 from ray_pipeline.scoring.rates import Scored, score_utterances
@@ -154,7 +155,7 @@ def _readings(
     settings: EvaluationSettings,
     on_progress: OnProgress | None,
 ) -> Iterator[tuple[str, _TestSet, list[str]]]:
-    """What each model heard in each test set. Ray starts only if some of that is not saved."""
+    """What each model heard in each test set. What is saved is not read again."""
     missing: dict[tuple[str, str], list[_TestSet]] = defaultdict(list)
     for model, reader in readers.items():
         for each in test_sets.values():
@@ -162,7 +163,9 @@ def _readings(
                 missing[model, each.language].append(each)
     total_s = sum(sum(s.clips.conditions.durations) for sets in missing.values() for s in sets)
     advance = progress_counter(total_s, on_progress)
-    with ray_session() if missing else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if missing and uses_ray(total_s / len(missing), settings.resources):
+            stack.enter_context(ray_session())  # one start for all the models
         for (model, _), sets in missing.items():
             logger.info("%s reads %s", model, ", ".join(each.name for each in sets))
             for each, heard in _read(readers[model], sets, settings, advance):
@@ -186,8 +189,6 @@ def _read(
     advance: Callable[[float], None],
 ) -> Iterator[tuple[_TestSet, list[str]]]:
     """Each test set of one language as soon as it is read. The model loads once for them all."""
-    from ray_pipeline.flow.one_model_pool import checked_plan, run_on_pool
-
     groups = [
         group
         for each in test_sets
@@ -195,14 +196,18 @@ def _read(
             each.name, each.corpus.shards(each.split), each.clips
         )
     ]
-    plan = checked_plan([group.shard.uri for group in groups], [reader.model], settings.resources)
-    pack_s = settings.resources.pack_s or plan.pack_s(sum(group.seconds for group in groups))
-    jobs = evaluate_clips.decoding_jobs(groups, pack_s)
-    load = functools.partial(reader_stage, evaluate_clips.read_clips, reader, test_sets[0].language)
-
+    job = ModelJob(
+        functools.partial(reader_stage, evaluate_clips.read_clips, reader, test_sets[0].language),
+        [reader.model],
+        groups,
+        files=[group.shard.uri for group in groups],
+        seconds=sum(group.seconds for group in groups),
+        group=evaluate_clips.decoding_jobs,
+        decode=evaluate_clips.decode_clips,
+    )
     by_name = {each.name: each for each in test_sets}
     heard: dict[str, dict[int, str]] = defaultdict(dict)
-    for pack in run_on_pool(jobs, evaluate_clips.decode_clips, load, [reader.model], plan):
+    for pack in run_job(job, settings.resources):
         advance(pack.audio_s)
         for piece in pack.pieces:
             texts = heard[piece.recording_id]

@@ -67,9 +67,12 @@ def decoding_jobs(groups: Sequence[RowGroup], pack_s: Seconds) -> list[list[RowG
     ]
 
 
-def decode_clips(groups: Sequence[RowGroup]) -> Iterator[Pack]:
-    """One pack with a piece per clip, named by its corpus and its place in the split."""
-    pieces = []
+def decode_clips(groups: Sequence[RowGroup], pack_s: Seconds) -> Iterator[Pack]:
+    return (Pack(tuple(_pieces(job))) for job in decoding_jobs(groups, pack_s))
+
+
+def _pieces(groups: Sequence[RowGroup]) -> Iterator[Piece]:
+    """One for each clip, named by its corpus and its place in the split."""
     for group in groups:
         with group.shard.open() as stream:
             file = pq.ParquetFile(stream, pre_buffer=not group.shard.is_local)
@@ -77,8 +80,7 @@ def decode_clips(groups: Sequence[RowGroup]) -> Iterator[Pack]:
         for place, audio in enumerate(table["audio"].to_pylist(), start=group.first_clip):
             pcm = to_pcm(load_samples(audio["bytes"]), 1.0)
             sound = Sound(pcm, SAMPLE_RATE)
-            pieces.append(Piece(group.corpus, place, 0.0, len(pcm) / SAMPLE_RATE, sound))
-    yield Pack(tuple(pieces))
+            yield Piece(group.corpus, place, 0.0, len(pcm) / SAMPLE_RATE, sound)
 
 
 def read_clips(pieces: Sequence[Piece], reader: Reader) -> list[Piece]:

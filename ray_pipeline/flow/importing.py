@@ -18,8 +18,10 @@ from ray_pipeline.corpus.store import BuildInfo, StageTime, WorkStore, claim_fol
 from ray_pipeline.corpus.summary import Summary
 from ray_pipeline.corpus.wording import counted
 from ray_pipeline.errors import UsageError
-from ray_pipeline.flow.import_jobs import Job, Tally, import_job, validated_jobs
-from ray_pipeline.flow.progress import OnProgress, Progress
+from ray_pipeline.flow.import_jobs import Job, import_job, validating
+from ray_pipeline.flow.one_model import run_job
+from ray_pipeline.flow.packs import Pack
+from ray_pipeline.flow.progress import OnProgress, progress_counter
 from ray_pipeline.flow.publish import job_map, publish_built
 from ray_pipeline.recipes.loading import with_overrides
 from ray_pipeline.records import Recording, Seconds
@@ -64,8 +66,8 @@ def import_corpus(
         store.save_build(info)
         if waiting := [row for row in rows if not row.reason and row.id not in done]:
             logger.info("Importing %s", counted(len(waiting), "clip"))
-            tallies = _run(_jobs(waiting), store, settings, map)
-            stages = _watched(tallies, sum(row.duration or 0 for row in waiting), on_progress)
+            packs = _run(_jobs(waiting), store, settings, map)
+            stages = _watched(packs, sum(row.duration or 0 for row in waiting), on_progress)
             store.save_build(replace(info, stages=stages, wall_s=time.monotonic() - started))
         return publish_built(corpus, settings, lock=lock, overrides=overrides)
 
@@ -112,12 +114,10 @@ def _from_other_sources(known: Sequence[Recording], listed: Sequence[Recording])
     return others
 
 
-def _run(jobs: list[Job], store: WorkStore, settings: ImportSettings, map: Map) -> Iterator[Tally]:
+def _run(jobs: list[Job], store: WorkStore, settings: ImportSettings, map: Map) -> Iterator[Pack]:
     if settings.validator:
-        with ray_session():
-            yield from validated_jobs(jobs, store, settings)
-    else:
-        yield from map(partial(import_job, store, settings), jobs)
+        return run_job(validating(jobs, store, settings, settings.validator), settings.resources)
+    return itertools.chain.from_iterable(map(partial(import_job, store, settings), jobs))
 
 
 def _jobs(rows: Sequence[Recording]) -> list[Job]:
@@ -136,13 +136,13 @@ def _jobs(rows: Sequence[Recording]) -> list[Job]:
 
 
 def _watched(
-    tallies: Iterable[Tally], total_s: Seconds, on_progress: OnProgress | None
+    packs: Iterable[Pack], total_s: Seconds, on_progress: OnProgress | None
 ) -> dict[str, StageTime]:
-    done_s, busy_s, started = 0.0, defaultdict[str, float](float), time.monotonic()
-    for tally in tallies:
-        done_s += tally.audio_s
-        for stage, seconds in tally.busy_s.items():
-            busy_s[stage] += seconds
-        if on_progress:
-            on_progress(Progress(done_s, max(done_s, total_s), time.monotonic() - started))
+    advance = progress_counter(total_s, on_progress)
+    done_s, busy_s = 0.0, defaultdict[str, float](float)
+    for pack in packs:
+        done_s += pack.audio_s
+        for stage, span in pack.busy.items():
+            busy_s[stage] += span.duration
+        advance(pack.audio_s)
     return {stage: StageTime(done_s, seconds) for stage, seconds in busy_s.items()}

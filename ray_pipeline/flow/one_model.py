@@ -1,32 +1,60 @@
-"""Recordings through one model, with no corpus: in this process, or on a Ray pool."""
+"""A job with one model: in this process, or on a Ray pool where that is faster."""
 
+import contextlib
 import ctypes
-import functools
 import os
 import platform
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
 
-from ray_pipeline.audio.pieces import read_pieces
-from ray_pipeline.audio.settings import AudioSettings
+from ray_pipeline.asr.models import is_folder
 from ray_pipeline.cluster.environment import ALLOCATOR
-from ray_pipeline.cluster.session import cluster_address, ray_session
-from ray_pipeline.flow.packs import Pack, Work, grouped
-from ray_pipeline.flow.plan import CPU_PACK_S, MOST_THREADS
-from ray_pipeline.flow.progress import OnProgress, Progress
+from ray_pipeline.cluster.session import has_other_nodes, ray_session
+from ray_pipeline.cluster.visibility import check_visible
+from ray_pipeline.errors import VorbaError
+from ray_pipeline.flow.packs import MOST_PACK_BYTES, LoadStep, Pack, Step, loaded
+from ray_pipeline.flow.plan import CPU_PACK_S, GPU_PACK_S, MOST_THREADS
 from ray_pipeline.flow.stages import Stage
 from ray_pipeline.recipes.resources import ResourceSettings
-from ray_pipeline.records import Ending, Piece, Recording, Seconds
+from ray_pipeline.records import Seconds
 
-Load: TypeAlias = Callable[[int], Stage]  # given its threads; it must pickle
+Load: TypeAlias = Callable[[int], Stage]  # given its threads
 
 _MALLOPT_CODES = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_MAX_": -4, "MALLOC_ARENA_MAX": -8}
 _LARGEST_C_INT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ModelJob:
+    """`load`, `decode` and `commit` may be sent to workers, so they must pickle."""
+
+    load: Load
+    models: Sequence[str]  # the names of what `load` loads
+    items: Sequence[Any]  # what there is to decode
+    files: Sequence[str]  # where they lie
+    seconds: Seconds
+    # Both take items and the length of a pack. Each group is the work of one decoding task.
+    group: Callable[[Sequence[Any], Seconds], Sequence[Sequence[Any]]]
+    decode: Callable[[Sequence[Any], Seconds], Iterator[Pack]]
+    commit: Step | None = None  # without it, the pieces come back with no audio
+    stage: str = "model"  # its name in timings and metrics
+
+
+def run_job(job: ModelJob, resources: ResourceSettings) -> Iterator[Pack]:
+    """Each finished pack, in any order. An empty one says only that time has passed."""
+    load = partial(_load_step, job.load, job.stage, keep_audio=job.commit is not None)
+    models = {f"model {', '.join(job.models)}": load}
+    run = _on_ray if uses_ray(job.seconds, resources) else _here
+    with contextlib.closing(run(job, models, resources)) as packs:
+        for pack in packs:
+            if pack.failure:
+                raise VorbaError(pack.failure)
+            yield pack
 
 
 def use_worker_allocator() -> None:
@@ -40,98 +68,71 @@ def use_worker_allocator() -> None:
             ctypes.CDLL(None).mallopt(_MALLOPT_CODES[name], value)
 
 
-def run_model(
-    recordings: Sequence[Recording],
-    load: Load,
-    models: Sequence[str],
-    audio: AudioSettings,
-    resources: ResourceSettings,
-    on_progress: OnProgress | None = None,
-) -> Iterator[tuple[Recording, list[Piece], Ending]]:
-    """Each recording as soon as it is whole, with its pieces in order and without their audio.
+def uses_ray(seconds: Seconds, resources: ResourceSettings) -> bool:
+    """One process starts sooner, but it cannot fill many cores or decode as fast as a GPU reads."""
+    if has_other_nodes() or resources.cpus or resources.gpus is not None:
+        return True
+    if seconds <= CPU_PACK_S:
+        return False
+    import torch
 
-    `models` are the names of what `load` loads. A rejected row has no pieces.
-    """
-    for row in recordings:
-        if row.reason:
-            yield row, [], Ending(row.id, 0, 0.0, row.warnings, row.reason, row.detail)
-    rows = {row.id: row for row in recordings if not row.reason}
-    work = [Work(row) for row in rows.values()]
-    if not work:
-        return
-    # One device is as fast without Ray, and starts sooner.
-    if cluster_address() or resources.cpus or resources.gpus is not None:
-        packs = _on_ray(work, load, models, audio, resources)
-    else:
-        packs = _here(work, load, audio, resources.pack_s or CPU_PACK_S)
-    advance = progress_counter(sum(each.seconds for each in work), on_progress)
-    pieces: dict[str, dict[int, Piece]] = defaultdict(dict)
-    endings: dict[str, Ending] = {}
-    for pack in packs:
-        advance(pack.audio_s)
-        for piece in pack.pieces:
-            pieces[piece.recording_id][piece.index] = replace(piece, sound=None)
-        endings |= {ending.recording_id: ending for ending in pack.endings}
-        for key in [key for key, ending in endings.items() if len(pieces[key]) >= ending.pieces]:
-            whole = pieces.pop(key)
-            yield rows[key], [whole[index] for index in sorted(whole)], endings.pop(key)
+    return seconds > GPU_PACK_S if torch.cuda.device_count() else _cores() > MOST_THREADS
 
 
-def progress_counter(total_s: Seconds, on_progress: OnProgress | None) -> Callable[[Seconds], None]:
-    """A function to call with each further stretch of audio that is done."""
-    done_s, started = 0.0, time.monotonic()
-
-    def advance(seconds: Seconds) -> None:
-        nonlocal done_s
-        done_s += seconds
-        if on_progress:
-            on_progress(Progress(done_s, max(done_s, total_s), time.monotonic() - started))
-
-    return advance
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _decode(work: Iterable[Work], audio: AudioSettings, pack_s: Seconds) -> Iterator[Pack]:
-    pieces: list[Piece] = []
-    endings: list[Ending] = []
-    seconds = 0.0
-    for each in work:
-        for item in read_pieces(each.recording, audio):
-            if isinstance(item, Ending):
-                endings.append(item)
-                continue
-            if pieces and seconds + item.duration > pack_s:
-                yield Pack(tuple(pieces), tuple(endings))
-                pieces, endings, seconds = [], [], 0.0
-            pieces.append(item)
-            seconds += item.duration
-    yield Pack(tuple(pieces), tuple(endings))
+def _load_step(load: Load, name: str, threads: int, *, keep_audio: bool) -> Step:
+    stage = load(threads)
+
+    def run(pack: Pack) -> Pack:
+        started = time.time()
+        pieces = stage(pack.pieces) if pack.pieces else []
+        left = pieces if keep_audio else [replace(piece, sound=None) for piece in pieces]
+        return pack.after(name, started, left)
+
+    return run
 
 
 def _here(
-    work: Sequence[Work], load: Load, audio: AudioSettings, pack_s: Seconds
-) -> Iterator[Pack]:
+    job: ModelJob, models: Mapping[str, LoadStep], resources: ResourceSettings
+) -> Generator[Pack, None, None]:
     """A thread decodes the next pack while the model loads or runs."""
-    packs = _decode(work, audio, pack_s)
+    packs = job.decode(job.items, resources.pack_s or CPU_PACK_S)
     with ThreadPoolExecutor(1) as decoder:
         upcoming = decoder.submit(next, packs, None)
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        stage = load(min(MOST_THREADS, cores or 1))
+        step = loaded(models, min(MOST_THREADS, _cores()))
         while pack := upcoming.result():
             upcoming = decoder.submit(next, packs, None)
-            yield replace(pack, pieces=tuple(stage(pack.pieces) if pack.pieces else ()))
+            pack = step(pack)
+            yield job.commit(pack) if job.commit else pack
 
 
 def _on_ray(
-    work: Sequence[Work],
-    load: Load,
-    models: Sequence[str],
-    audio: AudioSettings,
-    resources: ResourceSettings,
-) -> Iterator[Pack]:
+    job: ModelJob, models: Mapping[str, LoadStep], resources: ResourceSettings
+) -> Generator[Pack, None, None]:
     with ray_session():
-        from ray_pipeline.flow.one_model_pool import checked_plan, run_on_pool
+        import ray
 
-        plan = checked_plan([each.recording.uri for each in work], models, resources)
-        pack_s = resources.pack_s or plan.pack_s(sum(each.seconds for each in work))
-        decode = functools.partial(_decode, audio=audio, pack_s=pack_s)
-        yield from run_on_pool(grouped(work, pack_s), decode, load, models, plan)
+        from ray_pipeline.flow import streams
+        from ray_pipeline.flow.pools import plan_for_cluster
+
+        plan = plan_for_cluster([job.stage], resources)
+        check_visible([*job.files, *filter(is_folder, job.models)], wait_s=resources.wait_s)
+        pack_s, decode = resources.pack_s or plan.pack_s(job.seconds), job.decode
+        graph = streams.decoded(
+            job.group(job.items, pack_s),
+            lambda items: decode(items, pack_s),
+            plan,
+            MOST_PACK_BYTES // 2,
+        )
+        graph = streams.through_pool(graph, models, plan.pools[0])
+        if job.commit:
+            graph = streams.committed(graph, job.commit, plan)
+        try:
+            with contextlib.closing(streams.results(graph)) as packs:
+                yield from (pack or Pack() for pack in packs)
+        except ray.exceptions.RayError as error:
+            names = ", ".join(job.models)
+            raise VorbaError(f"the workers of {names} stopped ({streams.cause(error)})") from error

@@ -2,13 +2,15 @@
 
 import pickle
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from ray_pipeline.cluster.metrics import record_stage
+from ray_pipeline.errors import explained
 from ray_pipeline.records import Ending, Piece, Recording, Seconds, Span
 
 MOST_PACK_BYTES = 256 << 20
@@ -54,11 +56,41 @@ class Pack:
         return sum(piece.duration for piece in self.pieces)
 
     def after(self, stage: str, started: float, pieces: Iterable[Piece]) -> "Pack":
-        busy = self.busy | {stage: Span(started, time.time())}
-        return replace(self, pieces=tuple(pieces), busy=busy)
+        """The pack as a stage leaves it, with the stage's time noted and counted."""
+        span = Span(started, time.time())
+        pack = replace(self, pieces=tuple(pieces), busy=self.busy | {stage: span})
+        record_stage(stage, pack.audio_in(stage), span.duration)
+        return pack
 
     def audio_in(self, stage: str) -> Seconds:
         return self.decoded_s if stage == "decode" else self.audio_s
+
+
+# Each of these may be sent to a worker, so it must pickle.
+Decode: TypeAlias = Callable[[Any], Iterator[Pack]]  # given one job
+Step: TypeAlias = Callable[[Pack], Pack]
+LoadStep: TypeAlias = Callable[[int], Step]  # given its threads
+
+
+def loaded(models: Mapping[str, LoadStep], threads: int) -> Step:
+    """The models as one step. One that does not load fails every pack: Ray would only log it."""
+    steps: list[Step] = []
+    failure = None
+    for name, load in models.items():
+        try:
+            steps.append(load(threads))
+        except Exception as error:
+            failure = f"{name} did not load: {explained(error)}"
+            break
+
+    def run(pack: Pack) -> Pack:
+        if pack.failure or failure:
+            return replace(pack, pieces=(), failure=pack.failure or failure)
+        for step in steps:
+            pack = step(pack)
+        return pack
+
+    return run
 
 
 def grouped(work: Sequence[Work], pack_s: Seconds) -> list[list[Work]]:

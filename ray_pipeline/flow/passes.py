@@ -12,11 +12,12 @@ import ray
 from ray_pipeline.corpus.store import WorkStore
 from ray_pipeline.errors import VorbaError
 from ray_pipeline.flow.attempts import STRIKES, Attempts, Marker, Subject
-from ray_pipeline.flow.graph import build_graph, results
+from ray_pipeline.flow.graph import build_graph
 from ray_pipeline.flow.packs import Work
 from ray_pipeline.flow.plan import Plan
 from ray_pipeline.flow.pools import live_nodes, lost_nodes, plan_for_cluster
 from ray_pipeline.flow.stages import model_stages
+from ray_pipeline.flow.streams import cause, results
 from ray_pipeline.flow.tally import Tally
 from ray_pipeline.flow.workers import Job
 from ray_pipeline.recipes.recipe import Recipe
@@ -89,8 +90,7 @@ def _run_pass(work: Sequence[Work], job: Job, plan: Plan, tally: Tally) -> str |
         return "A model's worker keeps dying, as when the models do not fit in memory"
     except ray.exceptions.RayError as error:
         logger.debug("The graph stopped", exc_info=True)
-        cause = getattr(error, "cause", error)
-        return f"Ray stopped the graph ({type(cause).__name__}: {str(cause).strip()[:300]})"
+        return f"Ray stopped the graph ({cause(error)})"
     return None
 
 

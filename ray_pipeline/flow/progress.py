@@ -1,5 +1,6 @@
 """How far a job has come, in audio."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -24,3 +25,16 @@ class Progress:
 
 
 OnProgress: TypeAlias = Callable[[Progress], None]
+
+
+def progress_counter(total_s: Seconds, on_progress: OnProgress | None) -> Callable[[Seconds], None]:
+    """A function to call with each further stretch of audio that is done."""
+    done_s, started = 0.0, time.monotonic()
+
+    def advance(seconds: Seconds) -> None:
+        nonlocal done_s
+        done_s += seconds
+        if on_progress:
+            on_progress(Progress(done_s, max(done_s, total_s), time.monotonic() - started))
+
+    return advance

@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
+
 from ray_pipeline.asr.protocol import Reader, Utterance
 from ray_pipeline.asr.readers import load_reader
+from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.audio.quality import finish_clip
 from ray_pipeline.clips.cutting import cut
 from ray_pipeline.clips.labels import labelled
 from ray_pipeline.recipes.recipe import Recipe
-from ray_pipeline.records import Clip, LabelOrigin, Piece, Reason, Span, Word
+from ray_pipeline.records import SAMPLE_RATE, Clip, LabelOrigin, Piece, Reason, Sound, Span, Word
 from ray_pipeline.speakers.attribution import attribute
 
 Stage: TypeAlias = Callable[[Sequence[Piece]], list[Piece]]
@@ -31,12 +34,28 @@ def load_stage(name: str, recipe: Recipe, threads: int) -> Stage:
 
         return load_speaker_model(recipe.diarization, threads=threads).diarize
     if name == "validate" and recipe.validator:
-        validator = load_reader(recipe.validator, recipe.language, threads=threads)
-        return lambda pieces: validate(pieces, validator)
+        return reader_stage(validate, recipe.validator, recipe.language, threads)
     transcriber = load_reader(recipe.transcriber, recipe.language, threads=threads)
     return lambda pieces: [
         cut(piece, recipe.cutting, recipe.language) for piece in transcribe(pieces, transcriber)
     ]
+
+
+def reader_stage(
+    read: Callable[[Sequence[Piece], Reader], list[Piece]],
+    settings: ReaderSettings,
+    language: str,
+    threads: int,
+) -> Stage:
+    reader = load_reader(settings, language, threads=threads)
+    return lambda pieces: read(pieces, reader)
+
+
+def harmless_piece() -> Piece:
+    """Two seconds of faint noise, which any working stage gets through."""
+    noise = np.random.default_rng(0).integers(-300, 300, 2 * SAMPLE_RATE, np.int16)
+    clip = Clip(0.0, 2.0, "da", first_reading="da")
+    return Piece("", 0, 0.0, 2.0, Sound(noise, SAMPLE_RATE), (Span(0.0, 2.0),), clips=(clip,))
 
 
 def transcribe(pieces: Sequence[Piece], reader: Reader) -> list[Piece]:

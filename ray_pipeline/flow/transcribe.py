@@ -4,22 +4,20 @@ import functools
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
 from ray_pipeline.asr.models import model_revision, portable_name
-from ray_pipeline.asr.protocol import Reader
-from ray_pipeline.asr.readers import load_reader
 from ray_pipeline.asr.settings import ReaderSettings
 from ray_pipeline.asr.subtitles import Format, Transcript, render
 from ray_pipeline.audio.settings import AudioSettings
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow import stages
-from ray_pipeline.flow.one_model import run_model
 from ray_pipeline.flow.progress import OnProgress
+from ray_pipeline.flow.recordings import run_model
 from ray_pipeline.recipes.loading import validated
 from ray_pipeline.recipes.resources import ResourceSettings
 from ray_pipeline.records import Ending, Piece, Reason, Recording
@@ -64,22 +62,12 @@ def transcribe(
     """A transcript per row of `list_audio`, as soon as it is whole. A bad file's has `failure`."""
     settings = settings or TranscriptionSettings()
     reader = pinned_reader(model, settings.reader)
-    load = functools.partial(reader_stage, stages.transcribe, reader, settings.language)
+    load = functools.partial(stages.reader_stage, stages.transcribe, reader, settings.language)
     done = run_model(
         recordings, load, [reader.model], settings.audio, settings.resources, on_progress
     )
     for row, pieces, ending in done:
         yield _transcript(Transcript(row.uri, model, settings.language), pieces, ending)
-
-
-def reader_stage(
-    read: Callable[[Sequence[Piece], Reader], list[Piece]],
-    settings: ReaderSettings,
-    language: str,
-    threads: int,
-) -> stages.Stage:
-    reader = load_reader(settings, language, threads=threads)
-    return lambda pieces: read(pieces, reader)
 
 
 def output_stems(

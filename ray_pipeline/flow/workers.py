@@ -3,18 +3,16 @@
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-import numpy as np
-import pyarrow as pa
 import ray
 
 from ray_pipeline.audio.pieces import read_pieces
-from ray_pipeline.cluster.metrics import record_rejects, record_stage
+from ray_pipeline.cluster.metrics import record_rejects
 from ray_pipeline.corpus.store import WorkStore
-from ray_pipeline.errors import VorbaError
+from ray_pipeline.errors import VorbaError, explained
 from ray_pipeline.flow.attempts import (
     NOT_THE_INPUTS_FAULT,
     STRIKES,
@@ -23,13 +21,18 @@ from ray_pipeline.flow.attempts import (
     Subject,
     deadline,
 )
-from ray_pipeline.flow.packs import MOST_PACK_BYTES, Pack, Work, from_block, piece_bytes, to_block
-from ray_pipeline.flow.plan import Pool
+from ray_pipeline.flow.packs import (
+    MOST_PACK_BYTES,
+    Pack,
+    Step,
+    Work,
+    piece_bytes,
+)
 from ray_pipeline.flow.pools import live_nodes
 from ray_pipeline.flow.rejects import count_rejects
-from ray_pipeline.flow.stages import Stage, finish, load_stage
+from ray_pipeline.flow.stages import Stage, finish, harmless_piece, load_stage
 from ray_pipeline.recipes.recipe import Recipe
-from ray_pipeline.records import SAMPLE_RATE, Clip, Ending, Piece, Seconds, Sound, Span
+from ray_pipeline.records import Ending, Piece, Seconds
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,10 @@ class Job:
     pack_s: Seconds
 
 
-def decode(block: pa.Table, job: Job) -> Iterator[pa.Table]:
+def decode(group: Sequence[Work], job: Job) -> Iterator[Pack]:
     pack, since = Pack(), time.time()
     audio_s = size = 0.0
-    for work, item in _decoded(from_block(block), job):
+    for work, item in _decoded(group, job):
         if isinstance(item, str):
             pack = replace(pack, notices=(*pack.notices, item))
             continue
@@ -57,12 +60,12 @@ def decode(block: pa.Table, job: Job) -> Iterator[pa.Table]:
         elif work.includes(item):
             audio_s, size = audio_s + item.duration, size + piece_bytes(item)
             if pack.pieces and (audio_s > job.pack_s or size > MOST_PACK_BYTES or work.alone):
-                yield to_block(_timed(pack, "decode", since, pack.pieces))
+                yield pack.after("decode", since, pack.pieces)
                 pack, since = Pack(), time.time()
                 audio_s, size = item.duration, piece_bytes(item)
             pack = replace(pack, pieces=(*pack.pieces, item), alone=work.alone)
         pack = replace(pack, decoded_s=pack.decoded_s + item.duration)
-    yield to_block(_timed(pack, "decode", since, pack.pieces))
+    yield pack.after("decode", since, pack.pieces)
 
 
 def _decoded(group: Sequence[Work], job: Job) -> Iterator[tuple[Work, Piece | Ending | str]]:
@@ -79,7 +82,7 @@ def _decoded(group: Sequence[Work], job: Job) -> Iterator[tuple[Work, Piece | En
                         yield pair
                 return
     except NOT_THE_INPUTS_FAULT as error:
-        yield group[0], _explained(error)
+        yield group[0], explained(error)
 
 
 def _items(work: Work, job: Job) -> Iterator[Piece | Ending | str]:
@@ -96,40 +99,13 @@ def _items(work: Work, job: Job) -> Iterator[Piece | Ending | str]:
         yield f"{work.recording.uri} could not be read: {error.strerror or error}"
 
 
-class Models:
-    """One worker of a pool. It keeps nothing between packs but its models."""
-
-    def __init__(self, job: Job, pool: Pool) -> None:
-        self._job = job
-        self._stages: dict[str, Stage] = {}
-        self._failure: str | None = None
-        # Ray builds and calls a worker on different threads. Each would get its own OpenMP team,
-        # and with more of those threads than cores, OpenMP sleeps at every barrier.
-        self._thread = ThreadPoolExecutor(1)
-        self._thread.submit(self._load, pool).result()
-
-    def __call__(self, block: pa.Table) -> pa.Table:
-        return to_block(self._thread.submit(self._run, from_block(block)).result())
-
-    def _load(self, pool: Pool) -> None:
-        try:
-            for name in pool.stages:
-                self._stages[name] = load_stage(name, self._job.recipe, pool.threads)
-        except Exception as error:  # as a result it reaches the user; raised, it is only logged
-            self._failure = f"the model of the {name} stage did not load: {_explained(error)}"
-
-    def _run(self, pack: Pack) -> Pack:
-        pack = replace(pack, failure=pack.failure or self._failure)
-        for name, stage in self._stages.items():
-            pack = _guarded(name, stage, pack, self._job)
-        return pack
+def load_guarded(name: str, job: Job, threads: int) -> Step:
+    return partial(_guarded, name, load_stage(name, job.recipe, threads), job=job)
 
 
-def commit(block: pa.Table, job: Job) -> pa.Table:
+def commit(pack: Pack, job: Job) -> Pack:
     """Measure and store a pack. What goes back to the driver holds no audio."""
-    pack = _guarded(
-        "measure", lambda pieces: [finish(p, job.recipe) for p in pieces], from_block(block), job
-    )
+    pack = _guarded("measure", lambda pieces: [finish(p, job.recipe) for p in pieces], pack, job)
     started = time.time()
     if not pack.failure:
         try:
@@ -139,13 +115,7 @@ def commit(block: pa.Table, job: Job) -> pa.Table:
         except OSError as error:
             pack = replace(pack, failure=f"cannot write to {job.store.corpus}: {error}")
     bare = [Piece(p.recording_id, p.index, p.start, p.end) for p in pack.pieces]
-    return to_block(_timed(pack, "commit", started, bare))
-
-
-def _timed(pack: Pack, stage: str, started: float, pieces: Iterable[Piece]) -> Pack:
-    pack = pack.after(stage, started, pieces)
-    record_stage(stage, pack.audio_in(stage), pack.busy[stage].duration)
-    return pack
+    return pack.after("commit", started, bare)
 
 
 def _guarded(name: str, stage: Stage, pack: Pack, job: Job) -> Pack:
@@ -160,29 +130,22 @@ def _guarded(name: str, stage: Stage, pack: Pack, job: Job) -> Pack:
                 _check_health(stage, job, may_restart=has_failed_here)
             with job.attempts.attempt(marker, _own_node()), deadline(job.attempts.deadline_s):
                 started = time.time()
-                return _timed(pack, name, started, stage(pack.pieces))
+                return pack.after(name, started, stage(pack.pieces))
             has_failed_here = True
     except NOT_THE_INPUTS_FAULT as error:
-        return replace(pack, pieces=(), failure=f"the {name} stage failed: {_explained(error)}")
+        return replace(pack, pieces=(), failure=f"the {name} stage failed: {explained(error)}")
     return replace(pack, pieces=())
 
 
 def _check_health(stage: Stage, job: Job, *, may_restart: bool) -> None:
     """Before an input is blamed, the stage must get through two seconds of plain noise."""
-    noise = np.random.default_rng(0).integers(-300, 300, 2 * SAMPLE_RATE, np.int16)
-    clip = Clip(0.0, 2.0, "da", first_reading="da")
-    harmless = Piece("", 0, 0.0, 2.0, Sound(noise, SAMPLE_RATE), (Span(0.0, 2.0),), clips=(clip,))
     try:
         with deadline(job.attempts.deadline_s):
-            stage([harmless])
+            stage([harmless_piece()])
     except Exception as error:
         if may_restart:  # a CUDA error spoils its process, and Ray starts a new one
             os._exit(1)
-        raise VorbaError(f"it fails on any input: {_explained(error)}") from error
-
-
-def _explained(error: BaseException) -> str:
-    return str(error) if isinstance(error, VorbaError) else f"{type(error).__name__}: {error}"
+        raise VorbaError(f"it fails on any input: {explained(error)}") from error
 
 
 def _own_node() -> str:

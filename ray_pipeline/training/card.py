@@ -1,12 +1,9 @@
 """A trained model's README.md, as the Hugging Face hub reads it."""
 
-import html
-import re
-
 import yaml
 
 from ray_pipeline.asr.models import is_hub_id
-from ray_pipeline.corpus.wording import counted, span
+from ray_pipeline.corpus.wording import counted, markdown_text, span
 from ray_pipeline.recipes.loading import commented_yaml
 from ray_pipeline.training.folder import Trained
 from ray_pipeline.training.selection import describe_left_out
@@ -45,18 +42,19 @@ def model_card(trained: Trained, name: str) -> str:
             "These are the last step's weights. There was no validation split to score them on."
         )
     corpora = "\n".join(
-        f"| {_text(corpus.name)} | {corpus.clips:,} | {span(corpus.seconds)} | {corpus.labels} "
-        f"| {_text(', '.join(corpus.licences)) or 'not declared'} |"
+        f"| {markdown_text(corpus.name)} | {corpus.clips:,} | {span(corpus.seconds)} "
+        f"| {corpus.labels} | {markdown_text(', '.join(corpus.licences)) or 'not declared'} |"
         for corpus in start.corpora
     )
     recipe = start.recipe.model_copy(update={"model": model.model_copy(update={"base": base})})
     return f"""---
 {yaml.safe_dump(header, allow_unicode=True, sort_keys=False)}---
 
-# {_text(name)}
+# {markdown_text(name)}
 
-A speech recogniser for 16 kHz audio, fine-tuned by Vorba from {_text(base)} (revision
-{_text(start.base_revision)}) for {progress.step:,} of {counted(start.steps, "planned step")}.
+A speech recogniser for 16 kHz audio, fine-tuned by Vorba from {markdown_text(base)} (revision
+{markdown_text(start.base_revision)}) for {progress.step:,} of
+{counted(start.steps, "planned step")}.
 It writes lower-case text without punctuation, and numbers as words.
 
 {result}
@@ -81,8 +79,3 @@ apply to these weights.
 ```yaml
 {commented_yaml(recipe)}```
 """
-
-
-def _text(name: str) -> str:
-    """A name that Markdown shows as it is."""
-    return re.sub(r"([\\`*_\[\]|])", r"\\\1", html.escape(" ".join(name.split()), quote=False))

@@ -1,5 +1,6 @@
 """Jobs sent with the real `ray job submit` to a head that wants a token and takes no work."""
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from pyarrow import fs
 
 from benchmarks.scaling import write_recordings
+from ray_pipeline.asr.models import locate_model
 from ray_pipeline.cli.main import main
 from ray_pipeline.corpus.reading import open_corpus
 from ray_pipeline.corpus.store import WorkStore, load_build
@@ -162,6 +164,24 @@ def test_the_doctor_checks_the_workers_from_the_head(cluster, audio, bucket):
     for subject in ("storage", "shared files", "Whisper encode"):
         assert re.search(rf"^ok +{subject}", log, re.MULTILINE), log
     assert bucket.files() == []
+
+
+@pytest.mark.usefixtures("worker")
+def test_the_benchmark_runs_as_a_job_and_measures_the_worker_node(cluster, bucket, tmp_path):
+    write_recordings(tmp_path / "audio", [12])
+    audio, model = (
+        uploaded(tmp_path / "audio", bucket / "audio"),
+        locate_model("openai/whisper-tiny"),
+    )
+    settings = sets(f"transcriber.model={model.path}", "validator=null", "filters.min_edge_db=null")
+    places = ["--audio", audio, "--work", bucket / "work"]
+    status, log = cluster.run("python", "-m", "benchmarks.throughput", *places, *settings)
+    assert status == 0, log
+    results = json.loads(re.search(r"^\{.*\}$", log, re.MULTILINE)[0])
+    (node,) = results["nodes"].values()
+    assert node["peak_gb"] > results["command"]["peak_gb"]  # the model is not on the head
+    assert results["peers"]["baseline"]["speedup"] == results["speedup"]
+    assert (bucket / "work").files() == []
 
 
 @pytest.mark.usefixtures("worker")

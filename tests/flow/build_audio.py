@@ -24,7 +24,7 @@ def too_large():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def crashing_decode(block, job):
+def crashing_decode(group, job):
     """The graph's decoding step, killed in the third piece of a file named crashes.wav."""
 
     def read(recording, settings):
@@ -34,7 +34,7 @@ def crashing_decode(block, job):
             yield item
 
     with mock.patch.object(workers, "read_pieces", read):
-        yield from workers.decode(block, job)
+        yield from workers.decode(group, job)
 
 
 def with_pauses(parts, pause_s=0.8):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -37,6 +38,7 @@ def graded(local_ray, corpora, tmp_path_factory):
     out = tmp_path_factory.mktemp("grid")
     call = ["evaluate", "--model", EXACT, PLAIN, "--corpus", *corpora, "--out", str(out)]
     call += ["--joint", f"read,{corpora[1]}", "--set", "resources.pack_s=30"]
+    call += ["--set", "resources.cpus=2"]
     assert main(call) == 0
     return out, call
 
@@ -69,8 +71,15 @@ def test_each_utterances_output_is_saved(graded):
     assert all(row["hypothesis"] == row["reference"].replace("țară", "tara") for row in rows)
 
 
+def test_one_process_scores_as_a_pool_does(graded, tmp_path, monkeypatch):
+    monkeypatch.setattr("ray_pipeline.flow.one_model._on_ray", None)
+    out, call = graded
+    assert main([*call[:-2], "--out", str(tmp_path)]) == 0
+    assert (tmp_path / "evaluation.json").read_text() == (out / "evaluation.json").read_text()
+
+
 def test_scoring_again_runs_no_model(graded, monkeypatch, capsys):
-    monkeypatch.delattr("ray_pipeline.flow.evaluate.ray_session")
+    monkeypatch.delattr("ray_pipeline.flow.evaluate.run_job")
     assert main([*graded[1], "--json"]) == 0
     assert capsys.readouterr().out == (graded[0] / "evaluation.json").read_text()
 
@@ -96,10 +105,13 @@ def test_a_wrong_call_is_refused_before_any_work(
     assert not list(tmp_path.iterdir())
 
 
-def test_a_model_that_does_not_load_fails_with_its_cause(local_ray, corpora, tmp_path, capsys):
-    call = ["--model", "python:tests.flow.tone_readers:broken", "--corpus", corpora[1]]
+@pytest.mark.parametrize("where", [[], ["--set=resources.cpus=2"]], ids=["here", "pool"])
+def test_a_model_that_does_not_load_fails_with_its_cause(
+    local_ray, corpora, tmp_path, capsys, where
+):
+    call = ["--model", "python:tests.flow.tone_readers:broken", "--corpus", corpora[1], *where]
     assert main(["evaluate", *call, "--out", str(tmp_path)]) == 1
-    assert "did not load: its weights are damaged" in capsys.readouterr().err
+    assert re.search("did not load: .*its weights are damaged", capsys.readouterr().err)
 
 
 def test_a_real_model_reads_real_english_well(local_ray, shared, tmp_path):

@@ -77,7 +77,7 @@ def test_a_model_that_is_killed_as_it_loads_ends_the_job(local_ray, tmp_path, mo
 def test_closing_a_graph_ends_a_worker_that_is_still_busy(local_ray, tmp_path):
     import ray.data
 
-    from ray_pipeline.flow.graph import results
+    from ray_pipeline.flow.streams import results
 
     class Stuck:
         def __call__(self, block):

@@ -365,7 +365,10 @@ def test_a_rerun_does_only_new_rows_and_other_sources_stay_until_pruned(source, 
     assert clips(out, "text") == [("test", "A treia frază.")]
 
 
-def test_a_reader_rejects_a_label_of_other_audio_but_not_in_test(shared, local_ray, tmp_path, out):
+@pytest.mark.parametrize("where", [[], ["--set=resources.cpus=2"]], ids=["here", "pool"])
+def test_a_reader_rejects_a_label_of_other_audio_but_not_in_test(
+    shared, local_ray, tmp_path, out, where
+):
     book = shared / "data/en-audiobook"
     rows = [json.loads(line) for line in (book / "manifest.jsonl").read_text().splitlines()[:4]]
     rows[2]["text"] = "The ship sailed out of the harbour at dawn."
@@ -374,7 +377,7 @@ def test_a_reader_rejects_a_label_of_other_audio_but_not_in_test(shared, local_r
     labels = nemo(
         tmp_path / "a.jsonl", *(row | {"split": s} for row, s in zip(rows, splits, strict=True))
     )
-    options = ["--set", "language=en", "--set", f"source.audio_folder={book}"]
+    options = ["--set", "language=en", "--set", f"source.audio_folder={book}", *where]
     assert run(labels, *options, "--validate", "openai/whisper-tiny", out=out) == 0
     kept = clips(out, "agreement")
     assert [(split, ratio > 0.7) for split, ratio in kept] == [

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from ray_pipeline.cluster.environment import ALLOCATOR
+from ray_pipeline.flow import one_model
+from ray_pipeline.recipes.resources import ResourceSettings
 
 FAULTS_BEFORE_AND_AFTER = """
 import resource
@@ -29,3 +31,26 @@ def test_large_blocks_are_reused_once_the_allocator_is_set():
     printed = subprocess.check_output([sys.executable, "-c", FAULTS_BEFORE_AND_AFTER], env=plain)
     before, after = map(int, printed.split())
     assert after < before / 3
+
+
+@pytest.mark.parametrize(
+    ("minutes", "cores", "gpus", "on_ray"),
+    [
+        (5, 64, 8, False),
+        (600, 8, 0, False),
+        (30, 16, 0, True),
+        (30, 16, 1, False),
+        (120, 8, 1, True),
+    ],
+)
+def test_ray_starts_only_where_one_process_would_be_slower(
+    monkeypatch, minutes, cores, gpus, on_ray
+):
+    monkeypatch.setattr(one_model, "_cores", lambda: cores)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    assert one_model.uses_ray(minutes * 60, ResourceSettings()) == on_ray
+
+
+def test_a_named_cluster_takes_even_a_small_job(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    assert one_model.uses_ray(1, ResourceSettings())

@@ -38,15 +38,13 @@ def decode_rows(rows: Sequence[Recording], settings: AudioSettings) -> Iterator[
                     yield _rejected(row, error.reason, error.detail)
 
 
-def read_again(decoded: Sequence[Decoded], reader: Reader) -> list[Decoded]:
+def read_again(pieces: Sequence[Piece], reader: Reader) -> list[Piece]:
     """Each clip with the reader's text as its first reading; the label is the second."""
-    utterances = [Utterance(piece.samples()) for piece, _ in decoded if piece]
-    readings = iter(reader.read(utterances, timed=False) if utterances else ())
-
-    def read(piece: Piece) -> Piece:
-        return replace(piece, clips=(replace(piece.clips[0], first_reading=next(readings).text),))
-
-    return [(piece and read(piece), ending) for piece, ending in decoded]
+    readings = reader.read([Utterance(piece.samples()) for piece in pieces], timed=False)
+    return [
+        replace(piece, clips=(replace(piece.clips[0], first_reading=reading.text),))
+        for piece, reading in zip(pieces, readings, strict=True)
+    ]
 
 
 def finished(piece: Piece, language: str) -> Piece:

@@ -1,4 +1,4 @@
-"""The peer: the dual-pass method written plainly on faster-whisper's batched pipeline.
+"""The baseline: the dual-pass method written plainly on faster-whisper's batched pipeline.
 
 Transcribe with word times, cut sentences, transcribe each again, keep those that agree.
 """

@@ -1,0 +1,1 @@
+"""Other tools doing a build's job, for timing beside it."""
