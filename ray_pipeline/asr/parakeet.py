@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ray_pipeline.asr.fragments import token_texts, whole_words
 from ray_pipeline.asr.parakeet_decoder import ParakeetDecoder
 from ray_pipeline.asr.parakeet_encoder import ParakeetEncoder
+from ray_pipeline.asr.torch_lanes import in_lanes
 from ray_pipeline.asr.torch_layers import Checkpoint
 from ray_pipeline.records import SAMPLE_RATE, Samples, Seconds, Word
 
@@ -36,6 +37,7 @@ class ParakeetEngine:
             self.decoder.favour(tokens, _DROPPED_LETTER_BONUS)
         # A decoder step costs much the same for one item as for many, so batches are large.
         # The encoder takes them in groups that fill a GPU, or that fit a CPU's cache.
+        self._device = weights.device
         on_gpu = weights.device.type == "cuda"
         self.batch_s: Seconds = 7200.0 if on_gpu else 900.0
         self.group_s: Seconds = 900.0 if on_gpu else 64.0
@@ -55,12 +57,13 @@ class ParakeetEngine:
     @torch.inference_mode()
     def encode(self, longest_first: Sequence[Samples]) -> torch.Tensor:
         """The frames of each item in turn."""
-        first, frames = 0, []
+        first, groups = 0, []
         while first < len(longest_first):
             count = max(1, int(self.group_s * SAMPLE_RATE / len(longest_first[first])))
-            frames.append(self.encoder(longest_first[first : first + count]))
+            groups.append(longest_first[first : first + count])
             first += count
-        return torch.cat(frames)
+        self.encoder.prepare(longest_first[0])
+        return torch.cat(in_lanes(self.encoder, groups, self._device))
 
     def _words(self, decoded: NDArray[np.int64], sample_count: int) -> tuple[Word, ...]:
         tokens, firsts, spans = decoded.T

@@ -1,5 +1,6 @@
 """Parakeet's FastConformer encoder. Its linear layers see no padding."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ray_pipeline.asr.torch_lanes import in_lanes
 from ray_pipeline.asr.torch_layers import Checkpoint, attend
 from ray_pipeline.asr.torch_mel import HOP, parakeet_features, parakeet_filters, stack_samples
 from ray_pipeline.records import Samples
@@ -184,10 +186,11 @@ class ParakeetEncoder:
         self._width: int = config["hidden_size"]
         self._filters = parakeet_filters(config["num_mel_bins"]).to(self._device)
         self._subsampling = _Subsampling(weights, config)
-        self._blocks = [
-            _Block(weights, f"encoder.layers.{index}")
-            for index in range(config["num_hidden_layers"])
-        ]
+        self._blocks = in_lanes(
+            lambda index: _Block(weights, f"encoder.layers.{index}"),
+            range(config["num_hidden_layers"]),
+            self._device,
+        )
         self._project = weights.linear("encoder_projector", int8=False)
         self._covered = 0
         self._gap: int = config["conv_kernel_size"] // 2
@@ -195,6 +198,10 @@ class ParakeetEncoder:
 
     def frame_count(self, samples: Samples) -> int:
         return -(-(len(samples) // HOP) // self._subsampling.factor)
+
+    def prepare(self, longest: Samples) -> None:
+        """After this, calls on items up to this length change nothing, so threads may make them."""
+        self._cover(self._layout([longest]).longest)
 
     def __call__(self, batch: Sequence[Samples]) -> Tensor:
         """(frames, width): the frames of each item in turn. Every item needs at least one."""
@@ -205,7 +212,7 @@ class ParakeetEncoder:
         else:  # one item's large early layers fit the cache
             x = torch.cat([self._subsample([item], self._layout([item])) for item in batch])
         x = self._subsampling.project(x).to(self._dtype)
-        with sdpa_kernel(_ATTENTION_KERNELS):
+        with sdpa_kernel(_ATTENTION_KERNELS) if x.is_cuda else contextlib.nullcontext():
             for block in self._blocks:
                 x = block(x, layout)
         return self._project(x)
@@ -226,6 +233,5 @@ class ParakeetEncoder:
         rates = 10_000 ** -(torch.arange(0, self._width, 2, device=self._device) / self._width)
         angles = torch.arange(length, -length, -1, device=self._device)[:, None] * rates
         distances = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
-        for block in self._blocks:
-            block.attention.cover(distances)
+        in_lanes(lambda block: block.attention.cover(distances), self._blocks, self._device)
         self._covered = length

@@ -16,6 +16,7 @@ import torch
 from ray_pipeline.asr.drafts import Draft
 from ray_pipeline.asr.fragments import token_texts, whole_words
 from ray_pipeline.asr.protocol import WindowReading
+from ray_pipeline.asr.torch_lanes import in_lanes
 from ray_pipeline.asr.torch_layers import Checkpoint
 from ray_pipeline.asr.torch_whisper_decoder import WhisperDecoder
 from ray_pipeline.asr.torch_whisper_encoder import FRAME_SAMPLES, WhisperEncoder
@@ -55,6 +56,7 @@ class TorchWhisperEngine:
         self._encode_word = functools.lru_cache(_CACHED_WORDS)(
             lambda word: tokenizer.encode(word, add_special_tokens=False).ids
         )
+        self._device = weights.device
         on_gpu = weights.device.type == "cuda"
         self.batch_size = _gpu_batch_size(config, weights.dtype) if on_gpu else 16
         self.encoder_batch_size = 8 if on_gpu else 1
@@ -87,9 +89,12 @@ class TorchWhisperEngine:
     def listen(self, windows: Sequence[Samples]) -> None:
         """Encode windows for `decode`."""
         self.decoder.reserve(len(windows))
-        for first in range(0, len(windows), self.encoder_batch_size):
+
+        def listen_from(first: int) -> None:
             group = windows[first : first + self.encoder_batch_size]
             self.decoder.listen(first, self.encoder(group))
+
+        in_lanes(listen_from, range(0, len(windows), self.encoder_batch_size), self._device)
 
     @torch.inference_mode()
     def decode(self, drafts: Sequence[str | None]) -> list[Decoding]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ray_pipeline.asr.torch_graphs import GraphedStep
+from ray_pipeline.asr.torch_lanes import in_lanes
 from ray_pipeline.asr.torch_layers import Checkpoint
 from ray_pipeline.asr.torch_whisper_encoder import Attention, FeedForward
 
@@ -41,10 +42,11 @@ class WhisperDecoder:
         self._scores = weights.linear("model.decoder.embed_tokens")
         self._embedding = weights.keep(weights["model.decoder.embed_tokens.weight"])
         self._positions = weights.keep(weights["model.decoder.embed_positions.weight"])
-        self._layers = [
-            _Layer(weights, f"model.decoder.layers.{index}", self._heads)
-            for index in range(config["decoder_layers"])
-        ]
+        self._layers = in_lanes(
+            lambda index: _Layer(weights, f"model.decoder.layers.{index}", self._heads),
+            range(config["decoder_layers"]),
+            self._device,
+        )
         self._norm = weights.norm("model.decoder.layer_norm")
         self._prompt_length = len(prompt)
         self._first_special: int = config["eos_token_id"] + 1
@@ -119,7 +121,10 @@ class WhisperDecoder:
             return torch.zeros(*shape, self._size, dtype=self._dtype, device=self._device)
 
         self.passes = GraphedStep(self._pass, self._device)
-        self._audio = zeros(len(self._layers), 2, rows, self._heads, self._frames)
+        shape = (len(self._layers), 2, rows, self._heads, self._frames)
+        # Only a GPU's passes have idle rows, which must hold numbers though nothing was heard.
+        is_padded = self._row_step > 1
+        self._audio = zeros(*shape) if is_padded else self._causal.new_empty(*shape, self._size)
         self._text = zeros(len(self._layers), 2, rows, self._heads, POSITIONS)
         self._aligned_keys = zeros(rows, len(self._aligned), self._frames)
         self._aligned_queries = zeros(rows + 1, POSITIONS, len(self._aligned))  # last: idle rows

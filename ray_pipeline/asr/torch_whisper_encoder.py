@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ray_pipeline.asr.torch_lanes import in_lanes
 from ray_pipeline.asr.torch_layers import Checkpoint, attend
 from ray_pipeline.asr.torch_mel import HOP, stack_samples, whisper_features, whisper_filters
 from ray_pipeline.records import Samples
@@ -50,10 +51,14 @@ class WhisperEncoder:
         self._convolutions = [weights.linear(f"model.encoder.conv{n}", int8=False) for n in (1, 2)]
         self._positions = weights.keep(weights["model.encoder.embed_positions.weight"])
         heads = config["encoder_attention_heads"]
-        self._layers = [
-            (Attention(weights, f"{layer}.self_attn", heads, "qkv"), FeedForward(weights, layer))
-            for layer in (f"model.encoder.layers.{n}" for n in range(config["encoder_layers"]))
-        ]
+        self._layers = in_lanes(
+            lambda at: (
+                Attention(weights, f"{at}.self_attn", heads, "qkv"),
+                FeedForward(weights, at),
+            ),
+            [f"model.encoder.layers.{index}" for index in range(config["encoder_layers"])],
+            weights.device,
+        )
         self._norm = weights.norm("model.encoder.layer_norm")
 
     def __call__(self, windows: Sequence[Samples]) -> Tensor:

@@ -89,7 +89,7 @@ def test_a_right_draft_takes_few_passes_and_the_token_cap_is_reported(toy):
 
 
 def test_word_times_follow_the_speech_whatever_the_draft_and_batch(tiny):
-    speech, pause = speak(ENGLISH, "en"), np.zeros(3 * 16_000, np.float32)
+    speech, pause = speak(ENGLISH, "en"), np.zeros(2 * 16_000, np.float32)
     other = speak("Please read the report.", "en")
     window = np.concatenate([speech, pause, other])
     engine = load(tiny, "en")
