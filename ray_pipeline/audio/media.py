@@ -23,6 +23,9 @@ _FORMATS = (
     "truehd,tta,voc,w64,wav,wtv,wv,xwma"
 )
 _SEALED = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+# FFmpeg searches a WAV's samples for a disguised stream, which takes as long as decoding a short
+# file. Those that may start late, such as DTS, pose as stereo.
+_MONO_WAV = {"max_probe_packets": "4"}
 # Bare runs of frames: their timestamps are only a count, and their length may be a guess.
 _BARE = frozenset({"mp3", "aac", "ac3", "eac3", "loas", "dts", "amr"})
 _READ_BYTES = 1 << 18  # each read may be a request to S3
@@ -162,12 +165,14 @@ def open_media(content: Bytes, options: dict[str, str] | None = None) -> Iterato
     """Raises MediaError for what is not audio or is past a limit, OSError if storage fails."""
     if not content.size:
         raise MediaError(Reason.EMPTY, "the file is empty")
+    head = content.peek(0, 24)
+    is_mono_wav = head[8:16] == b"WAVEfmt " and head[22:] == b"\x01\x00"
     content.seek(0)
     try:
         container = av.open(
             content,
             "r",
-            container_options=_SEALED | (options or {}),
+            container_options=_SEALED | (_MONO_WAV if is_mono_wav else {}) | (options or {}),
             metadata_errors="replace",
             buffer_size=_READ_BYTES,
         )

@@ -226,3 +226,11 @@ def test_a_failing_disk_is_not_taken_for_damage(tmp_path):
     content = write(tmp_path / "a.flac", hiss(len(silence(30)), 0.1), format="FLAC").read_bytes()
     with pytest.raises(OSError, match="went away"):
         list(Timeline(Failing(content)).blocks())
+
+
+def test_surround_sound_that_poses_as_samples_is_decoded(program, speech, tmp_path):
+    options = "-ar 44100 -ac 2 -c:a dca -strict -2 -b:a 1411200"
+    dts = convert(program("ffmpeg"), write(tmp_path / "a.wav", speech), tmp_path / "a.dts", options)
+    late = np.frombuffer(bytes(100_000) + dts.read_bytes(), np.int16).reshape(-1, 2)
+    pieces, _ = read(write(tmp_path / "disc.wav", late, 44_100))
+    assert sum(len(piece.speech) for piece in pieces) >= 3
