@@ -33,6 +33,7 @@ BOTH_WHISPER = [
 BUILDS = {
     "laptop": ("long", []),
     "short_files": ("short", []),
+    "one_reader": ("long", ["validator=null"]),
     "whisper_twice": ("long", BOTH_WHISPER),
     "laptop_faster_whisper": ("long", ["validator.engine=faster-whisper"]),
 }

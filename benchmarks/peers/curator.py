@@ -40,7 +40,7 @@ def reader(adapter: str, model: str, key: str, language: str, sharing: int) -> A
         pred_text_key=key,
         prefetch_fail_on_error=False,  # faster-whisper's prefetch refuses a folder
         resources=Resources(cpus=CORES, gpus=ON_GPU / sharing),
-        batch_size=32 if ON_GPU else 4,  # its batches are unsorted, and a CPU pays for padding
+        batch_size=32 if ON_GPU else 1,  # its batches are unsorted, and a CPU pays for padding
     )
     return stage.with_(num_workers=1)
 

@@ -66,12 +66,14 @@ def _score_files(args: argparse.Namespace, overrides: list[str]) -> None:
 def _score_models(args: argparse.Namespace, overrides: list[str]) -> None:
     from ray_pipeline.cli.progress import progress_display
     from ray_pipeline.flow.evaluate import evaluate
+    from ray_pipeline.flow.one_model import use_worker_allocator
     from ray_pipeline.recipes.loading import with_overrides
     from ray_pipeline.scoring.grid import as_json
     from ray_pipeline.scoring.settings import EvaluationSettings
     from ray_pipeline.scoring.tables import as_text, grid_tables
     from ray_pipeline.storage import Location
 
+    use_worker_allocator()
     with progress_display() as show:
         evaluation = evaluate(
             args.model,

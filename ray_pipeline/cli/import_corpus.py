@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
     from ray_pipeline.cli.funnel import print_summary
     from ray_pipeline.cli.progress import progress_display
     from ray_pipeline.flow.importing import import_corpus
+    from ray_pipeline.flow.one_model import use_worker_allocator
     from ray_pipeline.storage import Location
 
     chosen = {
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
             raise UsageError(f"--column {mapping}: write it as NAME=HEADER, such as text=sentence")
         chosen[f"source.columns.{name.strip().lower()}"] = header
     flags = [f"{k}={json.dumps(value, ensure_ascii=False)}" for k, value in chosen.items() if value]
+    use_worker_allocator()
     with progress_display() as show:
         summary = import_corpus(
             args.sources,

@@ -74,10 +74,14 @@ def ray_session(*, cpus: int | None = None, gpus: int | None = None) -> Iterator
 
 
 def configure_ray_data() -> None:
-    """Call before making a Dataset: no output but Vorba's own."""
+    """Call before making a Dataset: no output but Vorba's own, and no busy waiting."""
     import ray.data
 
+    from ray_pipeline.cluster.pacing import Pacing
+
     context = ray.data.DataContext.get_current()
+    if Pacing not in context.custom_execution_callback_classes:
+        context.custom_execution_callback_classes.append(Pacing)
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     if not is_verbose():
