@@ -1,6 +1,6 @@
 """Whole builds beside their peers: speed, labels, edges and reruns.
 
-Every figure is from whole processes, start-up included. Models are fetched and converted first.
+Every figure is from whole processes, start-up included. Each side is warmed up first.
 """
 
 import argparse
@@ -84,7 +84,7 @@ def main() -> None:
     args = parser.parse_args()
     recipe = load_recipe("laptop")
     whisper, peers = converted(locate_model(WHISPER)), chosen_peers(args)
-    locate_model(recipe.transcriber.model)
+    run_timed([sys.executable, "-m", "benchmarks.plain", recipe.model_dump_json()])
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

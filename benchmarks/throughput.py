@@ -9,6 +9,7 @@ Run it on your own audio and hardware to size a job. On a cluster, submit it fro
 import argparse
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -49,7 +50,12 @@ def measure(args: argparse.Namespace, corpus: Location) -> dict:
         from ray_pipeline.flow.pools import plan_for_cluster
 
         plan = plan_for_cluster(model_stages(recipe), recipe.resources)
-        on_each_node(warm_up, recipe.model_dump_json(), wait_s=LOAD_S, gpu=plan.on_gpu)
+        if args.plain and (plan.devices > 1 or cluster_address()):
+            raise UsageError("--plain is one process: it needs one GPU, or up to 8 cores")
+        warmed = on_each_node(warm_up, recipe.model_dump_json(), wait_s=LOAD_S, gpu=plan.on_gpu)
+        for node, failure in warmed.items():
+            if failure:
+                raise VorbaError(f"the models do not run on {node}: {failure}")
         if not cluster_address():
             session.close()  # the build starts its own Ray, and is timed with that
         with watched_nodes() if cluster_address() else contextlib.nullcontext({}) as nodes:
@@ -66,9 +72,11 @@ def measure(args: argparse.Namespace, corpus: Location) -> dict:
     return results
 
 
-def warm_up(recipe_json: str) -> None:
-    """Fetching and converting are not timed. In a process of its own, which leaves no memory."""
-    run_timed([*WITHOUT_RAY, recipe_json])
+def warm_up(recipe_json: str) -> str | None:
+    """Fetching and converting are not timed. Returns what went wrong, if anything did."""
+    done = subprocess.run([*WITHOUT_RAY, recipe_json], capture_output=True, text=True)
+    last_line = done.stderr.strip().rpartition("\n")[2]
+    return f"{last_line} (exit status {done.returncode})" if done.returncode else None
 
 
 def build_figures(summary: Summary, plan: Plan, usage: Usage) -> dict:
@@ -111,7 +119,7 @@ def on_one_device(peer: Peer, files: list[str], recipe: Recipe, plan: Plan) -> d
         return run_peer(peer, files, recipe, cores)
     import ray
 
-    task = ray.remote(num_gpus=int(plan.on_gpu), num_cpus=cores or 1)(run_peer)
+    task = ray.remote(num_gpus=int(plan.on_gpu), num_cpus=plan.pools[0].threads)(run_peer)
     return ray.get(task.remote(peer, files, recipe, cores))
 
 
@@ -154,8 +162,6 @@ def only_cores(count: int | None) -> Iterator[None]:
 
 
 def run(args: argparse.Namespace) -> dict:
-    if args.plain and cluster_address():
-        raise UsageError("--plain compares with one process, so run it on one machine")
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         folder = Location.of(args.work or scratch) / f"bench-{uuid.uuid4().hex[:8]}"

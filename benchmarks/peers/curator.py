@@ -1,7 +1,7 @@
 """NeMo Curator's own stages on its Ray Data executor: Silero segments, then Parakeet on NeMo.
 
-With `--whisper`, faster-whisper reads each segment too, and those that disagree are dropped.
-It runs in the environment that `make peers` installs.
+With `--whisper`, faster-whisper reads each segment too, greedily, and those that disagree are
+dropped. It runs in the environment that `make peers` installs.
 """
 
 import argparse
@@ -28,18 +28,21 @@ SPARE_CPUS = 3  # Ray must be told of more than the models reserve, or the other
 MIN_AGREEMENT = 0.93
 
 
-def reader(adapter: str, model: str, key: str, language: str, sharing: int) -> ASRStage:
+def reader(
+    adapter: str, model: str, key: str, options: dict, language: str, sharing: int
+) -> ASRStage:
     stage = ASRStage(
         adapter,
         model,
         name=key,
+        adapter_kwargs=options,
         waveform_key="waveform",
         sample_rate_key="sample_rate",
         keep_waveform=True,
         default_language=language,
         pred_text_key=key,
         prefetch_fail_on_error=False,  # faster-whisper's prefetch refuses a folder
-        resources=Resources(cpus=CORES, gpus=ON_GPU / sharing),
+        resources=Resources(cpus=max(1, CORES // sharing), gpus=ON_GPU / sharing),
         batch_size=32 if ON_GPU else 1,  # its batches are unsorted, and a CPU pays for padding
     )
     return stage.with_(num_workers=1)
@@ -68,19 +71,16 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--language", default="ro")
     args = parser.parse_args()
-    nemo = "nemo_curator.models.asr.nemo_asr.NeMoASRAdapter"
-    if args.parakeet.endswith(".nemo"):
-        nemo = f"{__package__}.curator_file.NeMoFile"
-    readers = [(nemo, args.parakeet, "text")]
+    readers = [(f"{__package__}.curator_nemo.Adapter", args.parakeet, "text", {})]
     if args.whisper:
         whisper = "nemo_curator.models.asr.faster_whisper.FasterWhisperASR"
-        readers.append((whisper, args.whisper, "second"))
+        readers.append((whisper, args.whisper, "second", {"beam_size": 1, "vad_filter": False}))
     stages = [
         VADSegmentationStage(min_duration_sec=1.0, max_duration_sec=30.0).with_(num_workers=1)
     ]
     stages += [reader(*each, args.language, len(readers)) for each in readers]
     files = [AudioTask(dataset_name="audio", data={"audio_filepath": file}) for file in args.files]
-    with ray_session(cpus=CORES * len(readers) + SPARE_CPUS):
+    with ray_session(cpus=CORES + SPARE_CPUS):
         segments = Pipeline("peer", stages=stages).run(RayDataExecutor(), files)
     clips = [saved(segment.data, args.out, args.language) for segment in segments]
     (args.out / "clips.json").write_text(json.dumps(clips))

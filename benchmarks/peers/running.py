@@ -4,14 +4,19 @@ import argparse
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import soundfile
+
 from benchmarks.harness import ROOT, run_timed
 from benchmarks.labels import Cut
 from benchmarks.meters import Usage
+from ray_pipeline.audio.synthesis import speak
 from ray_pipeline.cluster.environment import ALLOCATOR, NO_TELEMETRY
+from ray_pipeline.records import SAMPLE_RATE
 
 PEERS = ("baseline", "whisperx", "whisperx_greedy", "curator", "curator_two_readers")
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
@@ -28,7 +33,16 @@ class Peer:
     def run(
         self, files: Sequence[Path], out: Path, whisper: Path, language: str
     ) -> tuple[Usage, list[Cut]]:
-        """`whisper` is a CTranslate2 folder."""
+        """`whisper` is a CTranslate2 folder. An untimed sentence first fetches and warms it all."""
+        with tempfile.TemporaryDirectory() as scratch:
+            sentence = Path(scratch, "sentence.wav")
+            soundfile.write(sentence, speak("Vă mulțumesc pentru atenție."), SAMPLE_RATE)
+            self._run([sentence], Path(scratch, "out"), whisper, language)
+        return self._run(files, out, whisper, language)
+
+    def _run(
+        self, files: Sequence[Path], out: Path, whisper: Path, language: str
+    ) -> tuple[Usage, list[Cut]]:
         out.mkdir(parents=True)
         if self.name.startswith("whisperx"):
             return self._whisperx(files, out, whisper, language)
@@ -36,7 +50,7 @@ class Peer:
         if self.name != "baseline":
             command = [self.python, "-m", f"{__package__}.curator", "--parakeet", self.parakeet]
             command += ["--whisper", whisper] * (self.name == "curator_two_readers")
-        usage = run_timed([*command, *files, "--out", out, "--language", language], _VARIABLES)
+        usage = _timed([*command, *files, "--out", out, "--language", language])
         return usage, [Cut(**clip) for clip in json.loads((out / "clips.json").read_text())]
 
     def _whisperx(
@@ -59,12 +73,17 @@ class Peer:
             "output_dir": out,
         }
         command = [self.python, "-m", "whisperx", *files, "--no_align"]
-        usage = run_timed([*command, *(f"--{k}={v}" for k, v in options.items())], _VARIABLES)
+        usage = _timed([*command, *(f"--{k}={v}" for k, v in options.items())])
         return usage, [
             Cut(str(file), segment["start"], segment["end"], segment["text"], kept=True)
             for file in files
             for segment in json.loads((out / f"{file.stem}.json").read_text())["segments"]
         ]
+
+
+def _timed(command: Sequence[str | Path]) -> Usage:
+    """Without the limit on threads that a Ray task would hand down."""
+    return run_timed(["env", "-u", "OMP_NUM_THREADS", *command], _VARIABLES)
 
 
 def add_peer_options(parser: argparse.ArgumentParser) -> None:
@@ -85,4 +104,6 @@ def chosen_peers(args: argparse.Namespace) -> list[Peer]:
     names = args.peers
     if names is None:
         names = PEERS if args.peers_python.exists() else ["baseline"]
+        if names != PEERS:
+            print(f"Only the baseline runs: there is no {args.peers_python}", file=sys.stderr)
     return [Peer(name, args.peers_python, args.nemo_parakeet) for name in names]

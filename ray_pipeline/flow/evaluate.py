@@ -18,7 +18,7 @@ from ray_pipeline.corpus.reading import Corpus, open_corpus
 from ray_pipeline.corpus.schema import SPLITS
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow import evaluate_clips
-from ray_pipeline.flow.one_model import ModelJob, run_job, uses_ray
+from ray_pipeline.flow.one_model import ModelJob, asks_for_ray, gains_from_ray, run_job
 from ray_pipeline.flow.progress import OnProgress, progress_counter
 from ray_pipeline.flow.stages import reader_stage
 from ray_pipeline.flow.transcribe import pinned_reader
@@ -163,12 +163,13 @@ def _readings(
                 missing[model, each.language].append(each)
     total_s = sum(sum(s.clips.conditions.durations) for sets in missing.values() for s in sets)
     advance = progress_counter(total_s, on_progress)
-    with contextlib.ExitStack() as stack:
-        if missing and uses_ray(total_s / len(missing), settings.resources):
-            stack.enter_context(ray_session())  # one start for all the models
+    on_ray = bool(missing) and (
+        asks_for_ray(settings.resources) or gains_from_ray(total_s / len(missing))
+    )
+    with ray_session() if on_ray else contextlib.nullcontext():  # one start for all the models
         for (model, _), sets in missing.items():
             logger.info("%s reads %s", model, ", ".join(each.name for each in sets))
-            for each, heard in _read(readers[model], sets, settings, advance):
+            for each, heard in _read(readers[model], sets, settings, advance, on_ray=on_ray):
                 write_json(_saved(folder, readers[model], each), {"hypotheses": heard})
     for model, reader in readers.items():
         for each in test_sets.values():
@@ -187,6 +188,8 @@ def _read(
     test_sets: Sequence[_TestSet],
     settings: EvaluationSettings,
     advance: Callable[[float], None],
+    *,
+    on_ray: bool,
 ) -> Iterator[tuple[_TestSet, list[str]]]:
     """Each test set of one language as soon as it is read. The model loads once for them all."""
     groups = [
@@ -207,7 +210,7 @@ def _read(
     )
     by_name = {each.name: each for each in test_sets}
     heard: dict[str, dict[int, str]] = defaultdict(dict)
-    for pack in run_job(job, settings.resources):
+    for pack in run_job(job, settings.resources, on_ray=on_ray):
         advance(pack.audio_s)
         for piece in pack.pieces:
             texts = heard[piece.recording_id]

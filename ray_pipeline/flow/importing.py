@@ -19,7 +19,7 @@ from ray_pipeline.corpus.summary import Summary
 from ray_pipeline.corpus.wording import counted
 from ray_pipeline.errors import UsageError
 from ray_pipeline.flow.import_jobs import Job, import_job, validating
-from ray_pipeline.flow.one_model import run_job
+from ray_pipeline.flow.one_model import asks_for_ray, gains_from_ray, run_job
 from ray_pipeline.flow.packs import Pack
 from ray_pipeline.flow.progress import OnProgress, progress_counter
 from ray_pipeline.flow.publish import job_map, publish_built
@@ -116,7 +116,9 @@ def _from_other_sources(known: Sequence[Recording], listed: Sequence[Recording])
 
 def _run(jobs: list[Job], store: WorkStore, settings: ImportSettings, map: Map) -> Iterator[Pack]:
     if settings.validator:
-        return run_job(validating(jobs, store, settings, settings.validator), settings.resources)
+        job = validating(jobs, store, settings, settings.validator)
+        on_ray = asks_for_ray(settings.resources) or gains_from_ray(job.seconds)
+        return run_job(job, settings.resources, on_ray=on_ray)
     return itertools.chain.from_iterable(map(partial(import_job, store, settings), jobs))
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,8 +17,8 @@ from ray_pipeline.asr.models import is_folder
 from ray_pipeline.cluster.environment import ALLOCATOR
 from ray_pipeline.cluster.session import has_other_nodes, ray_session
 from ray_pipeline.cluster.visibility import check_visible
-from ray_pipeline.errors import VorbaError
-from ray_pipeline.flow.packs import MOST_PACK_BYTES, LoadStep, Pack, Step, loaded
+from ray_pipeline.errors import VorbaError, explained
+from ray_pipeline.flow.packs import MOST_PACK_BYTES, LoadStep, Pack, Step
 from ray_pipeline.flow.plan import CPU_PACK_S, GPU_PACK_S, MOST_THREADS
 from ray_pipeline.flow.stages import Stage
 from ray_pipeline.recipes.resources import ResourceSettings
@@ -44,17 +45,29 @@ class ModelJob:
     commit: Step | None = None  # without it, the pieces come back with no audio
     stage: str = "model"  # its name in timings and metrics
 
+    @property
+    def name(self) -> str:
+        return f"model {', '.join(self.models)}"
 
-def run_job(job: ModelJob, resources: ResourceSettings) -> Iterator[Pack]:
-    """Each finished pack, in any order. An empty one says only that time has passed."""
+
+def run_job(job: ModelJob, resources: ResourceSettings, *, on_ray: bool) -> Iterator[Pack]:
+    """Each finished pack; on Ray in any order, with an empty one while none is ready."""
     load = partial(_load_step, job.load, job.stage, keep_audio=job.commit is not None)
-    models = {f"model {', '.join(job.models)}": load}
-    run = _on_ray if uses_ray(job.seconds, resources) else _here
-    with contextlib.closing(run(job, models, resources)) as packs:
-        for pack in packs:
-            if pack.failure:
-                raise VorbaError(pack.failure)
-            yield pack
+    return (_on_ray if on_ray else _here)(job, load, resources)
+
+
+def asks_for_ray(resources: ResourceSettings) -> bool:
+    is_sized = bool(resources.cpus) or resources.gpus is not None or resources.min_workers > 1
+    return is_sized or has_other_nodes()
+
+
+def gains_from_ray(seconds: Seconds) -> bool:
+    """One process starts sooner, but it cannot fill many cores or decode as fast as a GPU reads."""
+    if seconds <= CPU_PACK_S:
+        return False
+    import torch
+
+    return seconds > GPU_PACK_S if torch.cuda.device_count() else _cores() > MOST_THREADS
 
 
 def use_worker_allocator() -> None:
@@ -66,17 +79,6 @@ def use_worker_allocator() -> None:
         for name in ALLOCATOR.keys() - os.environ.keys():
             value = min(int(ALLOCATOR[name]), _LARGEST_C_INT)
             ctypes.CDLL(None).mallopt(_MALLOPT_CODES[name], value)
-
-
-def uses_ray(seconds: Seconds, resources: ResourceSettings) -> bool:
-    """One process starts sooner, but it cannot fill many cores or decode as fast as a GPU reads."""
-    if has_other_nodes() or resources.cpus or resources.gpus is not None:
-        return True
-    if seconds <= CPU_PACK_S:
-        return False
-    import torch
-
-    return seconds > GPU_PACK_S if torch.cuda.device_count() else _cores() > MOST_THREADS
 
 
 def _cores() -> int:
@@ -95,23 +97,36 @@ def _load_step(load: Load, name: str, threads: int, *, keep_audio: bool) -> Step
     return run
 
 
-def _here(
-    job: ModelJob, models: Mapping[str, LoadStep], resources: ResourceSettings
-) -> Generator[Pack, None, None]:
+def _here(job: ModelJob, load: LoadStep, resources: ResourceSettings) -> Iterator[Pack]:
     """A thread decodes the next pack while the model loads or runs."""
     packs = job.decode(job.items, resources.pack_s or CPU_PACK_S)
-    with ThreadPoolExecutor(1) as decoder:
-        upcoming = decoder.submit(next, packs, None)
-        step = loaded(models, min(MOST_THREADS, _cores()))
-        while pack := upcoming.result():
+    step = None
+    try:
+        with ThreadPoolExecutor(1) as decoder:
             upcoming = decoder.submit(next, packs, None)
-            pack = step(pack)
-            yield job.commit(pack) if job.commit else pack
+            step = load(min(MOST_THREADS, _cores()))
+            while pack := upcoming.result():
+                upcoming = decoder.submit(next, packs, None)
+                pack = step(pack)
+                yield job.commit(pack) if job.commit else pack
+    except (VorbaError, OSError):
+        raise
+    except Exception as error:
+        outcome = "stopped" if step else "did not load"
+        raise VorbaError(f"{job.name} {outcome}: {explained(error)}") from error
+    finally:
+        step = None
+        _free_memory()
 
 
-def _on_ray(
-    job: ModelJob, models: Mapping[str, LoadStep], resources: ResourceSettings
-) -> Generator[Pack, None, None]:
+def _free_memory() -> None:
+    """The next model, or the next job's workers, will want the device."""
+    gc.collect()  # a decoder and its recorded steps refer to each other
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+def _on_ray(job: ModelJob, load: LoadStep, resources: ResourceSettings) -> Iterator[Pack]:
     with ray_session():
         import ray
 
@@ -127,12 +142,14 @@ def _on_ray(
             plan,
             MOST_PACK_BYTES // 2,
         )
-        graph = streams.through_pool(graph, models, plan.pools[0])
+        graph = streams.through_pool(graph, {job.name: load}, plan.pools[0])
         if job.commit:
             graph = streams.committed(graph, job.commit, plan)
         try:
             with contextlib.closing(streams.results(graph)) as packs:
-                yield from (pack or Pack() for pack in packs)
+                for pack in packs:
+                    if pack and pack.failure:
+                        raise VorbaError(pack.failure)
+                    yield pack or Pack()
         except ray.exceptions.RayError as error:
-            names = ", ".join(job.models)
-            raise VorbaError(f"the workers of {names} stopped ({streams.cause(error)})") from error
+            raise VorbaError(f"{job.name} stopped: {streams.cause(error)}") from error

@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from ray_pipeline.cluster.metrics import record_stage
-from ray_pipeline.errors import explained
 from ray_pipeline.records import Ending, Piece, Recording, Seconds, Span
 
 MOST_PACK_BYTES = 256 << 20
@@ -70,27 +69,6 @@ class Pack:
 Decode: TypeAlias = Callable[[Any], Iterator[Pack]]  # given one job
 Step: TypeAlias = Callable[[Pack], Pack]
 LoadStep: TypeAlias = Callable[[int], Step]  # given its threads
-
-
-def loaded(models: Mapping[str, LoadStep], threads: int) -> Step:
-    """The models as one step. One that does not load fails every pack: Ray would only log it."""
-    steps: list[Step] = []
-    failure = None
-    for name, load in models.items():
-        try:
-            steps.append(load(threads))
-        except Exception as error:
-            failure = f"{name} did not load: {explained(error)}"
-            break
-
-    def run(pack: Pack) -> Pack:
-        if pack.failure or failure:
-            return replace(pack, pieces=(), failure=pack.failure or failure)
-        for step in steps:
-            pack = step(pack)
-        return pack
-
-    return run
 
 
 def grouped(work: Sequence[Work], pack_s: Seconds) -> list[list[Work]]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from ray_pipeline.audio.pieces import read_pieces
 from ray_pipeline.audio.settings import AudioSettings
-from ray_pipeline.flow.one_model import Load, ModelJob, run_job
+from ray_pipeline.flow.one_model import Load, ModelJob, asks_for_ray, run_job
 from ray_pipeline.flow.packs import Pack, Work, grouped
 from ray_pipeline.flow.progress import OnProgress, progress_counter
 from ray_pipeline.recipes.resources import ResourceSettings
@@ -44,7 +44,7 @@ def run_model(
     advance = progress_counter(job.seconds, on_progress)
     pieces: dict[str, dict[int, Piece]] = defaultdict(dict)
     endings: dict[str, Ending] = {}
-    for pack in run_job(job, resources):
+    for pack in run_job(job, resources, on_ray=asks_for_ray(resources)):
         advance(pack.audio_s)
         for piece in pack.pieces:
             pieces[piece.recording_id][piece.index] = piece

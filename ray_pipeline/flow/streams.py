@@ -4,13 +4,15 @@ import queue
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pyarrow as pa
 import ray
 import ray.data
 
 from ray_pipeline.cluster.session import configure_ray_data
-from ray_pipeline.flow.packs import Decode, LoadStep, Pack, Step, from_block, loaded, to_block
+from ray_pipeline.errors import explained
+from ray_pipeline.flow.packs import Decode, LoadStep, Pack, Step, from_block, to_block
 from ray_pipeline.flow.plan import Plan, Pool
 from ray_pipeline.flow.pools import pool_options, task_options
 
@@ -23,6 +25,7 @@ def decoded(jobs: Sequence[object], how: Decode, plan: Plan, pack_bytes: float) 
     configure_ray_data()
     graph = ray.data.from_arrow([to_block(job) for job in jobs])
     context = graph.context
+    context.raise_original_map_exception = True  # or every error reads "UDF failed"
     context.target_max_block_size = 1  # Ray would merge packs, and never splits them again
     # Decoding is far faster than any model, and would otherwise fill the object store.
     context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
@@ -58,7 +61,7 @@ class Models:
         # Ray builds and calls a worker on different threads. Each would get its own OpenMP team,
         # and with more of those threads than cores, OpenMP sleeps at every barrier.
         self._thread = ThreadPoolExecutor(1)
-        self._step = self._thread.submit(loaded, models, threads).result()
+        self._step = self._thread.submit(_loaded, models, threads).result()
 
     def __call__(self, block: pa.Table) -> pa.Table:
         return to_block(self._thread.submit(self._step, from_block(block)).result())
@@ -66,6 +69,27 @@ class Models:
 
 def commit(block: pa.Table, how: Step) -> pa.Table:
     return to_block(how(from_block(block)))
+
+
+def _loaded(models: Mapping[str, LoadStep], threads: int) -> Step:
+    """The models as one step. One that does not load fails every pack: Ray would only log it."""
+    steps: list[Step] = []
+    failure = None
+    for name, load in models.items():
+        try:
+            steps.append(load(threads))
+        except Exception as error:
+            failure = f"{name} did not load: {explained(error)}"
+            break
+
+    def run(pack: Pack) -> Pack:
+        if pack.failure or failure:
+            return replace(pack, pieces=(), failure=pack.failure or failure)
+        for step in steps:
+            pack = step(pack)
+        return pack
+
+    return run
 
 
 def results(graph: ray.data.Dataset) -> Generator[Pack | None, None, None]:
@@ -106,5 +130,4 @@ def results(graph: ray.data.Dataset) -> Generator[Pack | None, None, None]:
 
 def cause(error: ray.exceptions.RayError) -> str:
     """In one line, where Ray gives each worker's traceback."""
-    inner = getattr(error, "cause", error)
-    return f"{type(inner).__name__}: {str(inner).strip()[:300]}"
+    return explained(getattr(error, "cause", error)).strip()[:300]

@@ -67,3 +67,8 @@ def test_gpu_use_is_the_mean_of_its_samples_and_unknown_where_a_card_will_not_sa
     meter.sample()
     meter.sample()
     assert meter.usage().gpus == {0: Gpu("whole", 0.5, 30.0), 1: Gpu("slice", None, 1.0)}
+
+
+def test_a_model_that_cannot_run_is_explained(local_ray, capsys):
+    assert throughput.main(["--audio", "absent", *TINY, "--set=language=xx"]) == 1
+    assert "does not know 'xx'" in capsys.readouterr().err

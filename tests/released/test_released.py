@@ -1,5 +1,6 @@
 """What each release wrote must open whole, and its work must not be done again."""
 
+import logging
 import tarfile
 from pathlib import Path
 
@@ -45,10 +46,12 @@ def test_a_build_and_an_import_read_no_audio_again(local_ray, released, monkeypa
     assert (clips(released / "built"), clips(released / "imported")) == before
 
 
-def test_a_stopped_training_run_goes_on(local_ray, released):
+def test_a_stopped_training_run_goes_on(local_ray, released, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("ray_pipeline"), "handlers", [caplog.handler])
+    caplog.set_level(logging.INFO, "ray_pipeline")
     start = released / "run/work/start.json"
     start.write_text(start.read_text().replace(str(WRITTEN_IN), str(released)))
     settings = [f"model.base={released / 'base'}", *TRAINING]
     trained = train([released / "built"], released / "run", overrides=settings)
-    assert trained.finished
+    assert "from step 1" in caplog.text
     assert (trained.start.steps, trained.progress.step) == (3, 3)
